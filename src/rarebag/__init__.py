@@ -1,0 +1,1 @@
+"""Fast, calibrated prediction of rare events."""
