@@ -1,0 +1,1 @@
+"""Check probabilities and compare ways of getting them."""
