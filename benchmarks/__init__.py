@@ -1,0 +1,1 @@
+"""Measurements of rarebag and its rivals. Run them with ``python -m benchmarks``."""
