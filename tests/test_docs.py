@@ -1,0 +1,30 @@
+import re
+import sys
+import textwrap
+import types
+from pathlib import Path
+
+import matplotlib
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_every_block_runs(page, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    script = types.ModuleType("docs_page")  # a real module, so that a page can pickle its own code
+    monkeypatch.setitem(sys.modules, script.__name__, script)
+    text = page.read_text("utf-8")
+    blocks = list(BLOCK.finditer(text))
+    assert len(blocks) == text.count("```python")
+    for block in blocks:
+        padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks show the page's lines
+        exec(compile(padding + textwrap.dedent(block[1]), page, "exec"), vars(script))
+    plt.close("all")
