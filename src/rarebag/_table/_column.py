@@ -20,6 +20,7 @@ MISSING = "missing values"
 
 _NULL_TYPE_NAMES = ("NoneType", "NAType", "NaTType")  # by name, to avoid importing pandas
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
+_NAN_BYTES = np.float32("nan").tobytes()
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -52,7 +53,7 @@ class Column(NamedTuple):
 
 def blank(n_rows: int) -> Column:
     """Return a column without values, which takes no memory."""
-    return Column(MISSING, np.broadcast_to(np.float32("nan"), n_rows))
+    return Column(MISSING, np.ndarray(n_rows, np.float32, _NAN_BYTES, strides=(0,)))
 
 
 def categorical(positions: np.ndarray, dictionary: Column) -> Column:
@@ -92,6 +93,8 @@ def from_numpy(values: np.ndarray) -> Column:
 
 def from_objects(values: list[Any]) -> Column:
     """Read Python objects by what they hold."""
+    if len(values) == 1 and type(values[0]) is str:
+        return Column(TEXT, np.zeros(1, np.intp), np.array(values, object))
     if values and not isinstance(values[0], str):
         types = set(map(type, values))
         if all(_is_number(held) for held in types):
@@ -103,8 +106,8 @@ def from_objects(values: list[Any]) -> Column:
     if len(kinds) > 1:
         raise ValueError(f"mixes {' and '.join(sorted(kinds))}. Convert it to one type.")
     kind = kinds.pop()
-    if kind == TEXT:
-        return Column(TEXT, positions, np.array(levels, object))
+    if kind == TEXT:  # subclasses of str, such as enums, would tie a saved model to their code
+        return Column(TEXT, positions, np.fromiter(map(str.__str__, levels), object, len(levels)))
     numbers = levels if kind == NUMBER else list(map(_to_seconds, levels))
     distinct = Column(kind, positions, _to_numbers(numbers, set(map(type, numbers))))
     return Column(kind, distinct.numbers())

@@ -44,7 +44,7 @@ def read_labels(y: Any, n_rows: int | None = None, classes: np.ndarray | None = 
         return Labels(np.asarray(classes), is_last if found.tolist()[-1] == known[1] else ~is_last)
     if len(found) == 1:
         raise ValueError(
-            f"y has only one class, {listed(found.tolist())}. Both events and non-events are needed."
+            f"y has only one class, {listed(found.tolist())}. A fit needs events and non-events."
         )
     if len(found) > 2:
         raise ValueError(

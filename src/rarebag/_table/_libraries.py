@@ -46,15 +46,7 @@ def is_arrow_column(native: Any) -> bool:
 def _from_pandas(array: Any, pd: Any) -> Column:
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        positions, dictionary = array.codes, dtype.categories.array
-        if len(positions) == 1 and positions[0] >= 0 and type(level := array[0]) is str:
-            return from_objects([level])
-        if len(positions) < len(dictionary):  # a few rows need not pay for a long dictionary
-            dictionary = dictionary.take(positions.clip(0))
-            positions = np.where(positions < 0, -1, np.arange(len(positions)))
-        if isinstance(dictionary.dtype, pd.IntervalDtype):  # the bins of pandas.cut
-            return categorical(positions, from_objects(list(map(str, dictionary))))
-        return categorical(positions, _from_pandas(dictionary, pd))
+        return _from_pandas_categorical(array, pd)
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__(), get_pyarrow())
     if isinstance(array, (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)):
@@ -66,6 +58,29 @@ def _from_pandas(array: Any, pd: Any) -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         array = array.to_timestamp()
     return from_numpy(np.asarray(array))
+
+
+def _from_pandas_categorical(array: Any, pd: Any) -> Column:
+    positions, levels = array.codes, array.dtype.categories
+    if len(positions) == 1:  # scoring one row, where every microsecond counts
+        if positions[0] < 0:
+            return blank(1)
+        if isinstance(level := levels[positions[0]], str):
+            return from_objects([level])
+        if isinstance(level, (np.integer, int)):
+            return Column(NUMBER, np.zeros(1, np.intp), np.array([level]))
+    positions, dictionary = _shorten(positions, levels.array)
+    if isinstance(dictionary.dtype, pd.IntervalDtype):  # the bins of pandas.cut
+        return categorical(positions, from_objects(list(map(str, dictionary))))
+    return categorical(positions, _from_pandas(dictionary, pd))
+
+
+def _shorten(positions: np.ndarray, dictionary: Any) -> tuple[np.ndarray, Any]:
+    """Spare a few rows the cost of reading a long dictionary."""
+    if len(dictionary) <= max(len(positions), _FEW_ROWS):
+        return positions, dictionary
+    own_entry = np.where(positions < 0, -1, np.arange(len(positions)))
+    return own_entry, dictionary.take(positions.clip(0))
 
 
 def _from_polars(series: Any, pl: Any) -> Column:
@@ -94,7 +109,8 @@ def _from_polars(series: Any, pl: Any) -> Column:
     if dtype.is_decimal():  # through text, since the direct cast does not round to nearest
         return Column(NUMBER, series.cast(pl.String).cast(pl.Float64).to_numpy())
     if isinstance(dtype, pl.Time):
-        return Column(TIME, from_numpy(series.to_physical().cast(pl.Duration("ns")).to_numpy())[1])
+        since_midnight = series.to_physical().cast(pl.Duration("ns"))
+        return Column(TIME, from_numpy(since_midnight.to_numpy()).values)
     if dtype.is_temporal():
         column = from_numpy(series.to_numpy())
         return Column(ZONED_DATE, column.values) if getattr(dtype, "time_zone", None) else column
@@ -113,14 +129,19 @@ def _from_arrow(array: Any, pa: Any) -> Column:
         return Column(NUMBER, array.to_numpy(zero_copy_only=False))
     if array.null_count == len(array):
         return blank(len(array))
-    if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
-        if len(array) <= _FEW_ROWS:
-            return from_objects(array.to_pylist())
-        positions, dictionary = _split_arrow(array.cast(pa.large_string()).dictionary_encode(), pa)
-        return Column(TEXT, positions, dictionary.to_numpy(zero_copy_only=False))
+    held = dtype.value_type if types.is_dictionary(dtype) else dtype
+    is_text = types.is_string(held) or types.is_large_string(held) or types.is_string_view(held)
+    if is_text and len(array) <= _FEW_ROWS:
+        return from_objects(array.to_pylist())
     if types.is_dictionary(dtype):
         positions, dictionary = _split_arrow(array, pa)
+        if types.is_string_view(held):  # Arrow cannot take from these
+            dictionary = dictionary.cast(pa.large_string())
+        positions, dictionary = _shorten(positions, dictionary)
         return categorical(positions, _from_arrow(dictionary, pa))
+    if is_text:
+        positions, dictionary = _split_arrow(array.cast(pa.large_string()).dictionary_encode(), pa)
+        return Column(TEXT, positions, dictionary.to_numpy(zero_copy_only=False))
     if types.is_boolean(dtype):
         array = array.cast(pa.float32()) if array.null_count else array
         return Column(NUMBER, array.to_numpy(zero_copy_only=False))
@@ -136,6 +157,8 @@ def _from_arrow(array: Any, pa: Any) -> Column:
 
 
 def _split_arrow(array: Any, pa: Any) -> tuple[np.ndarray, Any]:
+    if isinstance(array, pa.ChunkedArray) and any(c.dictionary.null_count for c in array.chunks):
+        array = array.cast(array.type.value_type).dictionary_encode()  # else they cannot be joined
     # Chunks may have dictionaries of their own, which together can outgrow a narrow index.
     array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
     if isinstance(array, pa.ChunkedArray):

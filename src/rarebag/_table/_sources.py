@@ -32,7 +32,7 @@ def open_table(X: Any) -> Source:
         array = as_array(X)
         numeric = array.dtype.kind in "fiub"
         return Source(None, array.shape, array if numeric else list(array.T))
-    shape = (len(X) if hasattr(X, "__len__") else len(data[0]), len(labels))
+    shape = (len(X), len(labels))
     if 0 in shape:
         check_array(np.empty(shape))  # raises, in scikit-learn's words
     if len(set(map(str, labels))) < len(labels):
@@ -110,7 +110,7 @@ def as_matrix(array: Block) -> Matrix:
 
 def take_rows(X: Any, rows: Rows) -> Any:
     """Select rows by position from a frame, an array, a CSR matrix or any `Matrix`."""
-    if is_pandas_dataframe(X):
+    if hasattr(X, "iloc"):
         return X.iloc[rows]
     if _is_arrow_table(X) and not isinstance(rows, slice):
         return X.take(rows)

@@ -94,9 +94,8 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     first_row = np.full(int(codes.max()) + 1, n_rows)
     np.minimum.at(first_row, codes, np.arange(n_rows))
     renumbered = np.empty(len(first_row), np.intp)
-    renumbered[codes[np.sort(first_row[first_row < n_rows])]] = np.arange(
-        np.count_nonzero(first_row < n_rows)
-    )
+    in_order = codes[np.sort(first_row[first_row < n_rows])]
+    renumbered[in_order] = np.arange(len(in_order))
     return renumbered[codes]
 
 
