@@ -1,0 +1,72 @@
+"""Measure, and rewrite the tables in docs/benchmarks.md."""
+
+import argparse
+import sys
+import traceback
+from pathlib import Path
+from time import perf_counter
+
+from tqdm import tqdm
+
+from benchmarks import report
+from benchmarks.measure import warm_up
+from benchmarks.methods import METHODS
+from benchmarks.sections import SECTIONS
+from benchmarks.workload import Workload
+
+HERE = Path(__file__).parent
+
+
+def main(arguments=None):
+    """Return the exit status: 1 if a section failed, which does not stop the others."""
+    options = _parser().parse_args(arguments)
+    workload = Workload.from_folder(
+        options.folder, n_seeds=options.seeds, methods=tuple(options.methods), scale=options.scale
+    )
+    failed = []
+    if options.sections:
+        warm_up(workload)
+    for name in options.sections:
+        start = perf_counter()
+        replacing = workload.methods if name == "main" else None
+        records = report.save(options.results, name, SECTIONS[name].measure(workload), replacing)
+        try:
+            for _ in tqdm(records, desc=name, unit=" results", leave=False):
+                pass
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+        print(f"{name}: {perf_counter() - start:.0f} s", flush=True)
+    report.write_page(options.results, options.page)
+    if failed:
+        print(f"Failed, so their tables are incomplete: {', '.join(failed)}", file=sys.stderr)
+    return int(bool(failed))
+
+
+def _parser():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("folder", nargs="?", help="Parquet files with a `target` column (default: the flights)")
+    add(
+        "--sections",
+        nargs="*",
+        choices=SECTIONS,
+        default=list(SECTIONS),
+        help="what to measure (default: all); with no name, the page is written from saved results",
+    )
+    add(
+        "--methods",
+        nargs="+",
+        choices=METHODS,
+        default=list(METHODS),
+        help="what the main section measures (default: all); the others keep their saved results",
+    )
+    add("--seeds", type=int, default=3, help="seeds per table (default: 3)")
+    add("--scale", type=float, default=1.0, help="shrink the synthetic tables, to try the code")
+    add("--results", type=Path, default=HERE / "results", help="folder of raw results")
+    add("--page", type=Path, default=HERE.parent / "docs/benchmarks.md", help="page to rewrite")
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,89 @@
+"""Every public function and method, through each kind of input, small and large."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import rarebag
+from benchmarks import markdown, tables
+from benchmarks.measure import steadily_timed, timed
+from benchmarks.methods import METHODS
+from benchmarks.workload import as_frame
+
+SIZES = [1_000, 1_000_000]
+SLOW_CALL_ROWS = 10_000  # for the calls that would take minutes on a million
+
+
+def measure(workload):
+    for n_rows in SIZES:
+        X, y, risk = _table(workload, n_rows, rate=0.002)
+        X_few, y_few = _table(workload, min(n_rows, SLOW_CALL_ROWS), rate=0.03)[:2]
+        for kind, (table, vector) in _kinds().items():
+            calls = _calls(table(X), y, table(X_few), y_few, vector and vector(risk))
+            for name, rows, call in calls:
+                # A fit runs once, as the calls after it use its model.
+                seconds = (timed if "fit" in name else steadily_timed)(call)[1]
+                if rows != len(y):
+                    name += f" ({rows:,} rows)"
+                yield {"size": len(y), "input": kind, "call": name, "ms": 1e3 * seconds}
+
+
+def _table(workload, n_rows, rate):
+    X, y, risk = workload.synthetic(n_rows, rate, n_features=tables.SIGNAL_COLUMNS)
+    X[np.abs(X) < 1] = 0  # every kind of input holds the same values, so make them sparse
+    return X, y, risk
+
+
+def _kinds():
+    """Return, for each kind of input, how to make a table and a vector of it."""
+    import polars as pl
+    import pyarrow as pa
+
+    def array(dtype):
+        return (partial(np.asarray, dtype=dtype),) * 2
+
+    return {
+        "float32": array(np.float32),
+        "float64": array(np.float64),
+        "pandas": (as_frame, pd.Series),
+        "polars": (lambda X: pl.from_pandas(as_frame(X)), pl.Series),
+        "Arrow": (lambda X: pa.Table.from_pandas(as_frame(X)), pa.array),
+        "sparse": (sparse.csr_matrix, None),
+    }
+
+
+def _calls(X, y, X_few, y_few, p):
+    """Yield (name, rows, call); a fit must be called before the next is asked for."""
+    n, n_few = len(y), len(y_few)
+    for backend, method in {"lightgbm": "rarebag", "logistic": "rarebag logistic"}.items():
+        model = METHODS[method](0)
+        yield f"{backend}: `fit`", n, partial(model.fit, X, y)
+        for name in ("predict_proba", "decision_function", "predict", "predict_members"):
+            yield f"{backend}: `{name}`", n, partial(getattr(model, name), X)
+        rows, explained = (n_few, X_few) if backend == "lightgbm" else (n, X)
+        explain = partial(model.predict_contributions, explained)
+        yield f"{backend}: `predict_contributions`", rows, explain
+        yield f"{backend}: `recalibrate`", n, partial(model.recalibrate, X, y)
+        yield f"{backend}: `with_prevalence`", n, partial(model.with_prevalence, 0.01)
+        yield f"{backend}: `to_{backend}`", n, getattr(model, f"to_{backend}")
+
+    draw = METHODS["one corrected draw"](0)
+    yield "`ResampledClassifier.fit`", n, partial(draw.fit, X, y)
+    yield "`ResampledClassifier.predict_proba`", n_few, partial(draw.predict_proba, X_few)
+    yield "`compare`", n_few, partial(rarebag.compare, X_few, y_few, random_state=0)
+    if p is not None:
+        yield "`correct_prior`", n, partial(rarebag.correct_prior, p, 0.5, 0.01)
+        yield "`expected_count`", n, partial(rarebag.expected_count, p)
+        yield "`calibration_report`", n, partial(rarebag.calibration_report, y, p)
+    yield "`prior_offset`", n, partial(rarebag.prior_offset, 0.5, 0.01)
+    yield "`cost_threshold`", n, partial(rarebag.cost_threshold, 1, 20)
+
+
+def render(results):
+    parts = []
+    for size, runs in results.groupby("size", sort=False):
+        cells = runs.pivot_table("ms", "call", "input", sort=False)
+        parts += [f"**{size:,} rows,** in milliseconds:", markdown.table(cells.reset_index())]
+    return {"wide": "\n\n".join(parts)}
