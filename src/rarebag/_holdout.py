@@ -5,14 +5,19 @@ from numpy.typing import NDArray
 
 
 def hold_out(
-    y: NDArray[np.bool_], groups: NDArray | None, share: float, rng: np.random.RandomState
+    y: NDArray[np.bool_],
+    groups: NDArray | None,
+    rows: NDArray,
+    share: float,
+    rng: np.random.RandomState,
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return the rows to train on and the rows held out; each part has both classes.
+    """Split `rows` into those to train on and those held out; each part has both classes.
 
     `groups` holds integer codes from 0.
     """
+    y = y[rows]
     rare = y if 2 * y.sum() <= len(y) else ~y
-    unit = np.arange(len(y)) if groups is None else groups
+    unit = np.arange(len(y)) if groups is None else groups[rows]
     has_rare, has_common = np.bincount(unit, rare) > 0, np.bincount(unit, ~rare) > 0
     held = np.zeros(len(has_rare), dtype=bool)
     for stratum in (has_rare & has_common, has_rare & ~has_common, has_common & ~has_rare):
@@ -20,11 +25,11 @@ def hold_out(
         if len(units) > 1:
             held[rng.permutation(units)[: max(1, round(share * len(units)))]] = True
     parts = np.flatnonzero(~held[unit]), np.flatnonzero(held[unit])
-    if any(y[rows].all() or not y[rows].any() for rows in parts):
+    if any(y[part].all() or not y[part].any() for part in parts):
         noun = "sample" if groups is None else "group"
         raise ValueError(
             f"Holding rows out needs each class in at least 2 {noun}s, but one class is in "
             f"{min(has_rare.sum(), has_common.sum())} {noun}(s). Add data"
             + ("." if groups is None else ", or use finer groups.")
         )
-    return parts
+    return rows[parts[0]], rows[parts[1]]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-# Each setting of scikit-learn, LightGBM, XGBoost and CatBoost, with the values that do nothing.
+# Settings of scikit-learn, imbalanced-learn and the boosters, with the values that do nothing.
 _NEUTRAL_VALUES: dict[str, tuple[Any, ...]] = {
     "class_weight": (),
     "class_weights": (),
@@ -19,6 +19,7 @@ _NEUTRAL_VALUES: dict[str, tuple[Any, ...]] = {
     "neg_sub_row": (1,),
     "neg_subsample": (1,),
     "neg_bagging": (1,),
+    "sampling_strategy": (),
     "priors": (),
     "class_prior": (),
     "fit_prior": (True,),
@@ -42,13 +43,11 @@ def refuse_class_weights(estimator: Any, remedy: str = "") -> None:
 
 def _find_reweighting(estimator: Any) -> str | None:
     settings = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
-    if hasattr(estimator, "sampling_strategy") and not _corrects_itself(estimator):
-        return "it has a sampling_strategy"
+    # rarebag's own estimators, which have a prevalence, undo whatever their parts do.
+    corrected = tuple(p.removesuffix("prevalence") for p in settings if p.endswith("prevalence"))
     for path, value in settings.items():
-        if hasattr(value, "fit_resample") and hasattr(value, "sampling_strategy"):
-            owner = settings.get(path.rpartition("__")[0], estimator)
-            if not _corrects_itself(owner):
-                return f"the sampler {type(value).__name__}"
+        if path.startswith(corrected):
+            continue
         if _reweights(path, value):
             return f"{path}={value!r}"
         if path.endswith(("param_grid", "param_distributions")):
@@ -58,10 +57,6 @@ def _find_reweighting(estimator: Any) -> str | None:
                     if any(_reweights(name, option) for option in listed):
                         return f"its search over {name}"
     return None
-
-
-def _corrects_itself(estimator: Any) -> bool:
-    return hasattr(estimator, "prevalence")
 
 
 def _reweights(path: str, value: Any) -> bool:

@@ -1,1 +1,7 @@
-"""Check probabilities and compare ways of getting them."""
+"""Check probabilities, and compare ways of getting them."""
+
+from rarebag._evaluation.checks import Check
+from rarebag._evaluation.comparison import Comparison, compare
+from rarebag._evaluation.report import CalibrationReport, calibration_report
+
+__all__ = ["CalibrationReport", "Check", "Comparison", "calibration_report", "compare"]

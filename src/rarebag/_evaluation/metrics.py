@@ -32,11 +32,16 @@ def log_losses(y: NDArray[np.bool_], p: NDArray) -> NDArray:
     return -np.log(np.maximum(np.where(y, p, 1 - p), _CLIP))
 
 
+def finite_log_odds(p: NDArray) -> NDArray:
+    """Return the log-odds, with 0 and 1 moved just inside."""
+    return logit(np.clip(p, _CLIP, 1 - _CLIP))
+
+
 def calibration_slope(y: NDArray[np.bool_], p: NDArray, weight: NDArray | None) -> float:
     """Return the slope of the outcomes on the log-odds: 1 is right, below 1 is overconfident."""
     if y.all() or not y.any() or np.ptp(p) == 0:
         return float("nan")
-    return float(fit_logistic_line(logit(np.clip(p, _CLIP, 1 - _CLIP)), y, weight)[0])
+    return float(fit_logistic_line(finite_log_odds(p), y, weight)[0])
 
 
 class Ranking:

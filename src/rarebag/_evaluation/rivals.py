@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import lightgbm as lgb
+import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -23,8 +24,9 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
     ----------
     learning_rate : float, default=0.05
         Shrinkage of each of at most 2,000 trees.
-    patience : int, default=50
-        Rounds without a better held-out log loss before training stops.
+    patience : int or None, default=50
+        Rounds without a better held-out log loss before training stops. None holds nothing out
+        and grows 200 trees.
     n_jobs : int, default=-1
         Threads; -1 uses every core.
     random_state : int, RandomState or None, default=None
@@ -34,7 +36,7 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         learning_rate: float = 0.05,
-        patience: int = 50,
+        patience: int | None = 50,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -55,13 +57,13 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
         n_rows = matrix.shape[0]
         labels, weight = read_labels(y, n_rows), read_weights(sample_weight, n_rows)
         rng = check_random_state(self.random_state)
-        train, held = hold_out(labels.y, read_groups(groups, n_rows), 0.15, rng)
+        present = np.arange(n_rows) if weight is None else np.flatnonzero(weight)
 
         def dataset(rows: NDArray, reference: lgb.Dataset | None = None) -> lgb.Dataset:
             return lgb.Dataset(
                 matrix[rows],
                 labels.y[rows],
-                weight=None if weight is None else weight[rows] / weight.mean(),
+                weight=None if weight is None else weight[rows] / weight[present].mean(),
                 categorical_feature=list(schema.categories),
                 reference=reference,
             )
@@ -69,12 +71,17 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
         settings = TUNED_SETTINGS | {
             "objective": "binary",
             "learning_rate": self.learning_rate,
-            "early_stopping_round": self.patience,
             "num_threads": effective_n_jobs(self.n_jobs),
             "seed": rng.randint(2**31 - 1),
         }
-        training = dataset(train)
-        self.booster_ = lgb.train(settings, training, 2000, valid_sets=[dataset(held, training)])
+        if self.patience is None:
+            self.booster_ = lgb.train(settings, dataset(present), 200)
+        else:
+            codes = read_groups(groups, n_rows)
+            train, held = hold_out(labels.y, codes, present, 0.15, rng)
+            training = dataset(train)
+            settings["early_stopping_round"] = self.patience
+            self.booster_ = lgb.train(settings, training, 2000, [dataset(held, training)])
         self.schema_, self.classes_ = schema, labels.classes
         return self
 
@@ -82,7 +89,9 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
         """Return the log-odds of ``classes_[1]``."""
         check_is_fitted(self)
         log_odds: Any = self.booster_.predict(
-            self.schema_.read(X)[:], raw_score=True, num_threads=effective_n_jobs(self.n_jobs)
+            self.schema_.read(X, type(self).__name__)[:],
+            raw_score=True,
+            num_threads=effective_n_jobs(self.n_jobs),
         )
         return log_odds
 

@@ -1,0 +1,113 @@
+"""Split the rows once, and fit and score each method on those folds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import check_cv
+
+from rarebag._evaluation.methods import majority_share
+from rarebag._fitting import fit_with, seeded
+from rarebag._table import Schema, read_groups, read_labels, read_weights, take_rows
+
+
+@dataclass(frozen=True)
+class Run:
+    """One method's results over all folds and draws."""
+
+    risks: NDArray  # (draws, test rows): the probability of the event
+    majority_used: float
+    fit_seconds: float
+    predict_seconds: float
+
+
+class Folds:
+    """The splits, and their test rows laid end to end in `y`, `weight` and `unit`."""
+
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any, rng: np.random.RandomState
+    ) -> None:
+        X = Schema.of_columns(X).align(X)
+        n_rows = X.shape[0]
+        labels = read_labels(y, n_rows)
+        self._X, self._labels = X, labels.classes[labels.y.astype(np.intp)]
+        self._weight = read_weights(sample_weight, n_rows)
+        self._groups = read_groups(groups, n_rows)
+        weight = np.ones(n_rows) if self._weight is None else self._weight
+        unit = np.arange(n_rows) if self._groups is None else self._groups
+        present = weight > 0
+        second_is_rare = labels.y[present].mean() <= 0.5
+        self.event = labels.classes.tolist()[int(second_is_rare)]
+        self._is_event = labels.y == second_is_rare
+
+        if isinstance(cv, Integral):
+            splits = _deal(self._is_event & present, unit, int(cv), rng)
+        else:
+            splits = check_cv(cv, classifier=True).split(X, self._labels, groups)
+        rows = np.arange(n_rows)
+        self.splits = [(rows[a][present[a]], rows[b][present[b]]) for a, b in splits]
+        self.splits = [(train, test) for train, test in self.splits if len(test)]
+        self._check_splits()
+
+        tested = np.concatenate([test for _, test in self.splits])
+        self.y, self.weight, self.unit = self._is_event[tested], weight[tested], unit[tested]
+        ends = np.cumsum([len(test) for _, test in self.splits])
+        self.parts = [slice(start, end) for start, end in zip([0, *ends[:-1]], ends, strict=True)]
+        # A fold with one class has no ranking to score.
+        events = [(self.weight[p] @ self.y[p]) * (~self.y[p]).any() for p in self.parts]
+        if not sum(events):
+            raise ValueError("No test fold of cv holds both classes. Use larger test folds.")
+        self.event_share = np.array(events) / sum(events)
+        self.row_share = np.array([self.weight[p].sum() for p in self.parts]) / self.weight.sum()
+        self.n_event_units = len(np.unique(self.unit[self.y]))
+
+    def _check_splits(self) -> None:
+        if not self.splits:
+            raise ValueError("cv gave no splits. A generator of splits can be used only once.")
+        for number, (train, test) in enumerate(self.splits, start=1):
+            if np.isin(test, train, kind="table").any():
+                raise ValueError(f"Split {number} of cv tests on rows that it trains on.")
+            if (n_events := self._is_event[train].sum()) < 2:
+                raise ValueError(
+                    f"Split {number} of cv has {n_events} events to train on, and 2 is the least. "
+                    "Use larger training folds, or add events."
+                )
+
+    def run(self, estimator: Any, seeds: NDArray, after_fit: Callable[[], Any]) -> Run:
+        """Fit `estimator` once for each of the (draws, folds) `seeds`, and score the test rows."""
+        risks, costs = np.empty((len(seeds), len(self.y))), []
+        for fold, (train, test) in enumerate(self.splits):
+            X_train, X_test = take_rows(self._X, train), take_rows(self._X, test)
+            weight, groups = (v if v is None else v[train] for v in (self._weight, self._groups))
+            for draw, seed in enumerate(seeds[:, fold]):
+                model = seeded(estimator, np.random.RandomState(seed), replace=True)
+                start = perf_counter()
+                fit_with(model, X_train, self._labels[train], weight, groups)
+                fitted = perf_counter()
+                probabilities = np.asarray(model.predict_proba(X_test))
+                times = fitted - start, perf_counter() - fitted
+                column = list(model.classes_).index(self.event)
+                risks[draw, self.parts[fold]] = probabilities[:, column]
+                costs.append((majority_share(model, ~self._is_event[train]), *times))
+                after_fit()
+        # The median leaves out what only a first call pays, such as imports.
+        return Run(risks, *np.median(costs, axis=0).tolist())
+
+
+def _deal(is_event: NDArray, unit: NDArray, n_folds: int, rng: np.random.RandomState) -> Any:
+    """Deal shuffled rows, or whole groups, into folds; those with most events go first."""
+    events = np.bincount(unit, is_event)
+    if not 2 <= n_folds <= len(events):
+        raise ValueError(
+            f"cv={n_folds} must lie between 2 and the number of rows or groups, {len(events):,}."
+        )
+    order = rng.permutation(len(events))
+    order = order[np.argsort(-events[order], kind="stable")]
+    fold_of_unit = np.empty(len(events), dtype=np.intp)
+    fold_of_unit[order] = np.arange(len(events)) % n_folds
+    fold = fold_of_unit[unit]
+    return ((fold != k, fold == k) for k in range(n_folds))

@@ -1,0 +1,77 @@
+"""Run an imbalanced-learn sampler, and keep track of which rows it returns."""
+
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebag._table import take_rows
+
+
+class Sample(NamedTuple):
+    """Resampled training data."""
+
+    X: Any
+    y: NDArray
+    rows: NDArray[np.intp]  # each row's number in the input, or -1 where it was made up
+
+
+def steps_of(sampler: Any) -> list[Any]:
+    """Return the samplers that `sampler` runs: itself, or the steps of its pipeline."""
+    if hasattr(sampler, "steps"):
+        return [step for _, part in sampler.steps for step in steps_of(part)]
+    if not hasattr(sampler, "fit_resample") or isinstance(sampler, type):
+        raise ValueError(
+            f"sampler must be an imbalanced-learn sampler such as TomekLinks(), or a pipeline of "
+            f"samplers alone, but has {sampler!r}. Transformers go in front: "
+            "make_pipeline(StandardScaler(), ResampledClassifier(...))."
+        )
+    return [sampler]
+
+
+def is_uniform(sampler: Any) -> bool:
+    """Say whether every row of a class has the same chance, whatever its features."""
+    from imblearn.over_sampling import RandomOverSampler
+    from imblearn.under_sampling import RandomUnderSampler
+
+    # Subclasses may choose otherwise, and shrinkage blurs the rows that it repeats.
+    return all(
+        type(step) in (RandomUnderSampler, RandomOverSampler)
+        and not getattr(step, "shrinkage", None)
+        for step in steps_of(sampler)
+    )
+
+
+def resample(sampler: Any, X: Any, y: NDArray) -> Sample:
+    """Fit `sampler` and return what it makes of the rows."""
+    rows = np.arange(len(y))
+    for step in steps_of(sampler):
+        X, y, origin = _run(step, X, y)
+        rows = np.where(origin < 0, -1, rows[origin])
+    return Sample(X, y, rows)
+
+
+def _run(sampler: Any, X: Any, y: NDArray) -> Sample:
+    from imblearn.over_sampling.base import BaseOverSampler
+
+    if is_uniform(sampler):
+        # Drawing row numbers works for every kind of table, and copies only the rows drawn.
+        rows = sampler.fit_resample(np.arange(len(y))[:, None], y)[0].ravel()
+        return Sample(take_rows(X, rows), y[rows], rows)
+    # imbalanced-learn knows pandas, and mistakes other frames for it.
+    frame: Any = None if hasattr(X, "iloc") else nw.from_native(X, pass_through=True)
+    is_foreign = isinstance(frame, nw.DataFrame)
+    new_X, new_y = sampler.fit_resample(frame.to_numpy() if is_foreign else X, y)
+    new_y = np.asarray(new_y)
+    rows = np.full(len(new_y), -1)
+    if isinstance(sampler, BaseOverSampler):
+        rows[: len(y)] = np.arange(len(y))
+    elif len(getattr(sampler, "sample_indices_", ())) == len(new_y):
+        kept = sampler.sample_indices_
+        return Sample(take_rows(X, kept), y[kept], kept)
+    if is_foreign:
+        columns = [column.tolist() if column.dtype == object else column for column in new_X.T]
+        named = dict(zip(frame.columns, columns, strict=True))
+        new_X = nw.from_dict(named, backend=frame.implementation).to_native()
+    return Sample(new_X, new_y, rows)
