@@ -14,12 +14,16 @@ from benchmarks.methods import METHODS
 from benchmarks.sections import SECTIONS
 from benchmarks.workload import Workload
 
-HERE = Path(__file__).parent
+RESULTS = Path(__file__).parent / "results"
+PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 
 def main(arguments=None):
     """Return the exit status: 1 if a section failed, which does not stop the others."""
-    options = _parser().parse_args(arguments)
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.scale != 1 and (options.page == PAGE or options.results == RESULTS):
+        parser.error("--scale gives no real figures, so it needs a --page and --results of its own")
     workload = Workload.from_folder(
         options.folder, n_seeds=options.seeds, methods=tuple(options.methods), scale=options.scale
     )
@@ -31,7 +35,7 @@ def main(arguments=None):
         replacing = workload.methods if name == "main" else None
         records = report.save(options.results, name, SECTIONS[name].measure(workload), replacing)
         try:
-            for _ in tqdm(records, desc=name, unit=" results", leave=False):
+            for _ in tqdm(records, desc=name, unit=" results", leave=False, disable=None):
                 pass
         except Exception:
             traceback.print_exc()
@@ -63,8 +67,8 @@ def _parser():
     )
     add("--seeds", type=int, default=3, help="seeds per table (default: 3)")
     add("--scale", type=float, default=1.0, help="shrink the synthetic tables, to try the code")
-    add("--results", type=Path, default=HERE / "results", help="folder of raw results")
-    add("--page", type=Path, default=HERE.parent / "docs/benchmarks.md", help="page to rewrite")
+    add("--results", type=Path, default=RESULTS, help="folder of raw results")
+    add("--page", type=Path, default=PAGE, help="page to rewrite")
     return parser
 
 

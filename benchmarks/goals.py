@@ -87,7 +87,7 @@ def _speed(parts):
 
 def _truth(results):
     runs = results[(results.method == "rarebag") & (results["expected events"] >= 1000)]
-    means = runs.groupby("rows")[["level", "slope"]].agg(ratios.geometric_mean)
+    means = runs.groupby("rows")[["level", "slope"]].mean()
     errors = (means - 1).abs().max()
     where = "1,000 events or more, worst setting"
     yield Goal(f"relative error of the mean risk, {where}", errors["level"], "≤", 0.05)

@@ -40,10 +40,14 @@ class Workload:
     def rows(self, n_rows):
         return max(round(n_rows * self.scale), min(n_rows, 1000))
 
+    def rate(self, n_rows, rate):
+        """Raise the rate of a small table so that it keeps 30 events."""
+        return max(rate, 30 / self.rows(n_rows))
+
     def synthetic(self, n_rows, rate=0.002, seed=0, **options):
-        """Return (X, y, true_risk). A shrunken table gets a higher rate, to keep 30 events."""
-        rows = self.rows(n_rows)
-        return tables.synthetic(rows, rate=max(rate, 30 / rows), seed=seed, **options)
+        """Return (X, y, true_risk)."""
+        rate = self.rate(n_rows, rate)
+        return tables.synthetic(self.rows(n_rows), rate=rate, seed=seed, **options)
 
     def large_split(self, seed):
         """Return X_train, X_test, y_train, y_test, with 3M training rows and 600,000 to test."""

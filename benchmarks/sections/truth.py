@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks import markdown, ratios
+from benchmarks import markdown, tables
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
 from rarebag._evaluation.metrics import probability_metrics
@@ -10,18 +10,20 @@ from rarebag._evaluation.metrics import probability_metrics
 SIZES = [(20_000, 0.005), (40_000, 0.05), (100_000, 0.01), (500_000, 0.002)]
 COMPARED = ["rarebag", "rarebag logistic", "tuned", "one corrected draw"]
 TEST_ROWS = 100_000
+TEST_SEED = 1_000_000
 
 
 def measure(workload):
     for n_rows, rate in SIZES:
+        rate = workload.rate(n_rows, rate)
+        X_test, _, risk = tables.synthetic(workload.rows(TEST_ROWS), rate=rate, seed=TEST_SEED)
         for seed in workload.seeds:
-            X, y, risk = workload.synthetic(n_rows + TEST_ROWS, rate, seed)
-            cut = len(y) * n_rows // (n_rows + TEST_ROWS)
-            facts = {"rows": cut, "expected events": round(cut * rate), "seed": seed}
+            X, y, _ = workload.synthetic(n_rows, rate, seed)
+            facts = {"rows": len(y), "expected events": round(len(y) * rate), "seed": seed}
             for method in COMPARED:
-                model = METHODS[method](seed).fit(as_frame(X[:cut]), y[:cut])
-                p = model.predict_proba(as_frame(X[cut:]))[:, 1]
-                yield facts | {"method": method} | against_truth(p, risk[cut:])
+                model = METHODS[method](seed).fit(as_frame(X), y)
+                p = model.predict_proba(as_frame(X_test))[:, 1]
+                yield facts | {"method": method} | against_truth(p, risk)
 
 
 def against_truth(p, risk):
@@ -39,9 +41,7 @@ def against_truth(p, risk):
 
 def render(results):
     def with_range(values):
-        mean, low, high = map(
-            markdown.number, (ratios.geometric_mean(values), values.min(), values.max())
-        )
+        mean, low, high = map(markdown.number, values.agg(["mean", "min", "max"]))
         return f"{mean} ({low} to {high})"
 
     cells = results.groupby(["rows", "expected events", "method"], sort=False).agg(
