@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import get_config
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -24,7 +24,7 @@ def seeded(estimator: Any, rng: np.random.RandomState, replace: bool = False) ->
 def fit_with(estimator: Any, X: Any, y: Any, weight: NDArray | None, groups: NDArray | None) -> Any:
     """Fit, handing weights and groups to the final step. Groups go only where they are taken."""
     final, prefix = estimator, ""
-    while isinstance(final, Pipeline) and not get_config()["enable_metadata_routing"]:
+    while isinstance(final, Pipeline):
         name, final = final.steps[-1]
         prefix += f"{name}__"
     extras = {}
@@ -33,7 +33,9 @@ def fit_with(estimator: Any, X: Any, y: Any, weight: NDArray | None, groups: NDA
     if groups is not None and _takes_groups(final):
         extras[f"{prefix}groups"] = groups
     try:
-        return estimator.fit(X, y, **extras)
+        # Naming a step works only with routing off; None leaves the setting alone.
+        with config_context(enable_metadata_routing=False if prefix and extras else None):
+            return estimator.fit(X, y, **extras)
     except TypeError as error:
         if "unexpected keyword argument 'sample_weight'" not in str(error):
             raise

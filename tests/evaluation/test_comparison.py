@@ -5,6 +5,7 @@ import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.under_sampling import TomekLinks
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit, cross_validate
@@ -93,6 +94,13 @@ def test_weights_count_in_fitting_and_scoring():
     result = quick(sample_weight=weight)
     assert result.event_rate == pytest.approx(np.average(y, weights=weight))
     assert by_method(result).predicted_observed.drop("one draw").between(0.7, 1.4).all()
+
+
+def test_weights_need_no_requests_under_metadata_routing():
+    options = {"sample_weight": 1.0 + y, "samplers": [SMOTE()]}
+    with config_context(enable_metadata_routing=True):
+        routed = quick(**options)
+    assert routed.differences == quick(**options).differences
 
 
 def test_the_rarer_class_is_the_event():

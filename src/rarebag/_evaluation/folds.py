@@ -63,6 +63,7 @@ class Folds:
             raise ValueError("No test fold of cv holds both classes. Use larger test folds.")
         self.event_share = np.array(events) / sum(events)
         self.row_share = np.array([self.weight[p].sum() for p in self.parts]) / self.weight.sum()
+        self.n_events = len(np.unique(tested[self.y]))
         self.n_event_units = len(np.unique(self.unit[self.y]))
 
     def _check_splits(self) -> None:

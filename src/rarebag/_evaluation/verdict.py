@@ -28,7 +28,7 @@ def paired_differences(folds: Folds, runs: dict[str, Run]) -> Table:
             difference = float(gaps.mean(axis=0) @ share)
             error = _standard_error(gaps, share, influence - baseline[metric][2])
             margin = float(reach * error)
-            clear = abs(difference) > margin and folds.n_event_units >= _FEWEST_EVENTS
+            clear = abs(difference) > margin and folds.n_events >= _FEWEST_EVENTS
             outcome = "better" if sign * difference > 0 else "worse"
             table.append(
                 {
@@ -78,6 +78,11 @@ def _standard_error(gaps: NDArray, share: NDArray, influence: NDArray) -> float:
 
 def write_verdict(folds: Folds, table: Table, differences: Table) -> str:
     """Answer in the first line, then give each method's evidence."""
+    if folds.n_events < _FEWEST_EVENTS:
+        return (
+            f"The data cannot tell: only {folds.n_events} test rows are events, and a comparison "
+            f"needs {_FEWEST_EVENTS} at the very least."
+        )
     rows = {row["method"]: row for row in table}
     evidence: dict[str, list[dict]] = {}
     for difference in differences:
@@ -95,11 +100,6 @@ def write_verdict(folds: Folds, table: Table, differences: Table) -> str:
 
 
 def _headline(folds: Folds, rows: dict[str, dict], evidence: dict[str, list[dict]]) -> str:
-    if folds.n_event_units < _FEWEST_EVENTS:
-        return (
-            f"The data cannot tell: only {folds.n_event_units} test rows or groups have an event, "
-            f"and a comparison needs {_FEWEST_EVENTS} at the very least."
-        )
     chance = 0.5 + 3 * np.sqrt((1 / folds.y.sum() + 1 / (~folds.y).sum()) / 12)
     if max(row["auroc"] for row in rows.values()) < chance:
         return (
