@@ -1,0 +1,28 @@
+"""Calibrate the pool from the members' held-out scores."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from rarebag._calibration.maps import Sigmoid, fit_sigmoid, sigmoid_with_mean
+
+CARRY = 1.0
+
+
+def carry_sigmoid(scores: NDArray, held_out: NDArray, y: NDArray, weight: NDArray) -> Sigmoid:
+    """Fit a sigmoid to single members, and carry it over to their mean.
+
+    `scores` and `held_out` have a row for each member. The pool has trained on every row, so it
+    has no held-out scores of its own; but it is a member less that member's noise, and noise
+    flattens a calibration slope by a known factor.
+    """
+    member, row = np.nonzero(held_out)
+    single = fit_sigmoid(scores[member, row], y[row], weight[row])
+    pool = scores.mean(axis=0)
+    p = expit(single(pool))
+    focus = weight * p * (1 - p) + 1e-300
+    spread = np.average((pool - np.average(pool, weights=focus)) ** 2, weights=focus)
+    noise = np.average(scores.var(axis=0), weights=focus)
+    gain = 1 + CARRY * noise / max(spread, noise, 1e-12)
+    level = np.average(expit(single(scores)).mean(axis=0), weights=weight)
+    return sigmoid_with_mean(single.slope * gain, pool, weight, level)

@@ -1,0 +1,280 @@
+"""The estimator that users call."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import Tags, check_random_state, get_tags
+
+from rarebag._calibration import fit_isotonic, fit_sigmoid, probabilities
+from rarebag._execution import LocalTable, Table, is_dask
+from rarebag._inspection import InspectionMixin
+from rarebag._members import Backend, Data, choose_backend
+from rarebag._model import Model
+from rarebag._parameters import read_settings
+from rarebag._plan import Target
+from rarebag._prior import prior_offset
+from rarebag._table import Schema, positive_rate, read_groups, read_labels, read_weights
+from rarebag._training import train
+
+_CALIBRATORS = {"sigmoid": fit_sigmoid, "isotonic": fit_isotonic}
+
+
+class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
+    """An ensemble for rare events that uses every row and returns right probabilities.
+
+    The larger class is split into disjoint subsets, and one member learns from the events and
+    each subset. The members' log-odds are brought to the natural rate, averaged and calibrated.
+
+    Parameters
+    ----------
+    estimator : {"lightgbm", "logistic"} or classifier, default="lightgbm"
+        The kind of member. Both names take any table and choose their own settings. An
+        ``LGBMClassifier`` or ``LogisticRegression`` is used with its own parameters. Any other
+        classifier with ``predict_proba`` is cloned and given rows of `X` as they are.
+    n_estimators : int or "auto", default="auto"
+        The number of subsets, and so of members; at most 2,000.
+    sampling_strategy : float or "auto", default="auto"
+        Minority rows per majority row in a member; 1.0 is balanced. It fixes `n_estimators`, and
+        turns automatic `hard_negatives` off.
+    hard_negatives : int or "auto", default="auto"
+        How many of the most event-like majority rows all members see beside their own subset.
+    calibration : {"auto", "sigmoid"} or None, default="auto"
+        Whether to fit a sigmoid on held-out rows; "auto" does from 10 events up. None leaves the
+        prior correction alone.
+    early_stopping : bool or "auto", default="auto"
+        Whether LightGBM members stop when held-out rows no longer gain; "auto" does from 10
+        events up.
+    prevalence : float or dict, optional
+        The event rate in use, where it is not the rate in `y`. A float is the rate of 1 or True;
+        other labels take a dict such as ``{"fraud": 0.001}``.
+    n_jobs : int or None, default=-1
+        The cores to use. It never changes the model.
+    random_state : int, RandomState or None, default=None
+        Seeds the subsets, the folds and the members.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels, sorted. Log-odds, coefficients and exports refer to ``classes_[1]``.
+    estimators_ : list
+        The members: Boosters, logistic regressions or clones of `estimator`.
+    subsets_ : list of ndarray
+        Each member's own row numbers; disjoint, and together every majority row.
+    estimators_samples_ : list of ndarray
+        The row numbers that each member trained on.
+    offsets_ : ndarray of shape (n_members,)
+        The King-Zeng offset of each subset.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the importance.
+    coef_, intercept_, coef_names_ : ndarray
+        With logistic members, the whole model in the units of `X`.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray
+        Their names, where `X` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(5000, weights=[0.98], random_state=0)
+    >>> BalancedBaggingCorrected(random_state=0).fit(X, y).predict_proba(X).shape
+    (5000, 2)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "lightgbm",
+        n_estimators: int | str = "auto",
+        *,
+        sampling_strategy: float | str = "auto",
+        hard_negatives: int | str = "auto",
+        calibration: str | None = "auto",
+        early_stopping: bool | str = "auto",
+        prevalence: float | dict | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.sampling_strategy = sampling_strategy
+        self.hard_negatives = hard_negatives
+        self.calibration = calibration
+        self.early_stopping = early_stopping
+        self.prevalence = prevalence
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the members and calibrate their pool.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            The training rows, not resampled.
+        y : array-like of shape (n_rows,)
+            Two classes, with any labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts. A row of weight zero is as if absent.
+        groups : array-like of shape (n_rows,), optional
+            Rows that belong together, such as one customer's, are held out together.
+        X_val, y_val, sample_weight_val : optional
+            Rows to stop and calibrate on, in place of the internal folds. Their classes are
+            reweighted to the training rate.
+
+        Returns
+        -------
+        self
+        """
+        settings, backend = read_settings(self), choose_backend(self.estimator)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        schema, table, classes, target = self._open(backend, X, y, sample_weight, groups)
+        shift = _shift(self.prevalence, classes, target.rate)
+        validation = None
+        if X_val is not None or y_val is not None or sample_weight_val is not None:
+            if X_val is None or y_val is None:
+                raise ValueError("X_val and y_val go together: pass both or neither.")
+            X_val = schema.read(X_val)[:] if backend.reads_table else schema.align(X_val)
+            held = _read_holdout(y_val, sample_weight_val, X_val.shape[0], classes, "y_val")
+            validation = Data(X_val, held.y, held.weights_at_rate(target.rate))
+        pool, sigmoid, membership = train(backend, settings, schema, table, target, validation, rng)
+        # One assignment, so that a fit that fails leaves the old model whole.
+        self._model = Model(schema, classes, pool, sigmoid, target.rate, shift, membership)
+        return self
+
+    def _open(
+        self, backend: Backend, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[Schema, Table, NDArray, Target]:
+        if is_dask(X):
+            from rarebag._dask import open_for_fit
+
+            return open_for_fit(backend, X, y, sample_weight, groups, self.verbose)
+        if backend.reads_table:
+            schema, matrix = Schema.learn(X)
+        else:
+            schema = Schema.of_columns(X)
+            matrix = schema.align(X)
+        n_rows = matrix.shape[0]
+        labels = read_labels(y, n_rows)
+        target = Target(labels.y, read_weights(sample_weight, n_rows), read_groups(groups, n_rows))
+        return schema, LocalTable(matrix, self.n_jobs, self.verbose), labels.classes, target
+
+    def decision_function(self, X: Any) -> NDArray:
+        """Return the calibrated log-odds of ``classes_[1]``, with shape (n_rows,)."""
+        return self._by_row(self._fitted.log_odds, X)
+
+    def predict_proba(self, X: Any) -> NDArray:
+        """Return the probability of each class in ``classes_``, with shape (n_rows, 2)."""
+        model = self._fitted
+        return self._by_row(lambda block: probabilities(model.log_odds(block)), X)
+
+    def predict(self, X: Any) -> NDArray:
+        """Return the more probable class. For other cut-offs use ``FixedThresholdClassifier``."""
+        model = self._fitted
+        return self._by_row(lambda block: model.classes.take(model.log_odds(block) > 0), X)
+
+    def predict_members(self, X: Any) -> NDArray:
+        """Return each member's log-odds at the training rate, with shape (n_rows, n_members).
+
+        Their mean is the pool, before calibration and any shift to `prevalence`.
+        """
+        pool = self._fitted.pool
+        return self._by_row(lambda block: pool.member_scores(block).T, X)
+
+    def with_prevalence(self, rate: float | dict | None) -> Self:
+        """Return a copy whose probabilities hold at another event rate.
+
+        Parameters
+        ----------
+        rate : float, dict or None
+            As for `prevalence`, which it replaces. None goes back to the rate of the data.
+        """
+        model = self._fitted
+        return self._copy(replace(model, shift=_shift(rate, model.classes, model.rate)), rate)
+
+    def recalibrate(
+        self, X: Any, y: ArrayLike, method: str = "sigmoid", sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Return a copy that is calibrated afresh on new rows, and adopts their event rate.
+
+        Parameters
+        ----------
+        X, y : rows and their labels
+            Rows that the model has not trained on, at the natural rate.
+        method : {"sigmoid", "isotonic"}, default="sigmoid"
+            An isotonic map fits any increasing shape, but needs hundreds of events and rules out
+            exports, coefficients and contributions.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+        """
+        model = self._fitted
+        if method not in _CALIBRATORS:
+            raise ValueError(f"method must be 'sigmoid' or 'isotonic', got {method!r}.")
+        scores = np.asarray(self._by_row(model.pool.score, X))
+        held = _read_holdout(y, sample_weight, len(scores), model.classes, "y")
+        calibration: Any = _CALIBRATORS[method](scores, held.y, held.weight)
+        return self._copy(replace(model, calibration=calibration, rate=held.rate, shift=0.0), None)
+
+    def _copy(self, model: Model, prevalence: Any) -> Self:
+        copy = clone(self).set_params(prevalence=prevalence)
+        copy._model = model
+        return copy
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of an `estimator` instance included, and return self."""
+        estimator = params.get("estimator", self.estimator)
+        nested = [name for name in params if name.startswith("estimator__")]
+        if nested and isinstance(estimator, str):
+            example = "LogisticRegression" if estimator == "logistic" else "LGBMClassifier"
+            raise ValueError(
+                f"{nested[0]} cannot be set on estimator={estimator!r}. Pass an instance, as in "
+                f"BalancedBaggingCorrected({example}())."
+            )
+        return super().set_params(**params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # scikit-learn's own state would warn under any other version of it.
+        state = dict(vars(self))
+        if "_model" in state:
+            state["_model"] = self._model.to_state()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_model" in state:
+            state = state | {"_model": Model.from_state(state["_model"])}
+        vars(self).update(state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
+            inner = get_tags(self.estimator).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        return tags
+
+
+def _shift(prevalence: Any, classes: NDArray, rate: float) -> float:
+    return 0.0 if prevalence is None else -prior_offset(rate, positive_rate(prevalence, classes))
+
+
+def _read_holdout(y: Any, weight: Any, n_rows: int, classes: NDArray, name: str) -> Target:
+    labels = read_labels(y, n_rows, classes)
+    if labels.y.all() or not labels.y.any():
+        raise ValueError(f"{name} holds one class only, and calibrating needs rows of both.")
+    return Target(labels.y, read_weights(weight, n_rows))

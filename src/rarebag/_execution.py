@@ -1,0 +1,114 @@
+"""Where the work on a table's rows is done: here, in memory, through joblib and threads."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import joblib
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.utils.parallel import Parallel, delayed
+
+from rarebag._table import take_rows
+
+_FEWEST_ROWS, _MOST_VALUES = 4096, 2**20  # in a block
+
+
+class Table(Protocol):
+    """All that a fit may do with the rows of X, wherever they are kept."""
+
+    @property
+    def n_threads(self) -> int:
+        """The threads that the tasks of one `run` may share out."""
+
+    @property
+    def row_values(self) -> float:
+        """The values that a row holds, on average."""
+
+    def take(self, rows: NDArray) -> Any:
+        """Return the given sorted rows, or a handle that stands for them in `run`."""
+
+    def run(self, function: Callable, jobs: Iterable[tuple], count: int = 1) -> list:
+        """Return ``function(*job)`` for each of `count` jobs, in order."""
+
+    def scan(self, function: Callable, *vectors: NDArray, rows: NDArray | None = None) -> list:
+        """Return ``function(block, *its part of each vector)`` for consecutive blocks.
+
+        The blocks cover the sorted `rows`, or else the whole table.
+        """
+
+
+@dataclass
+class LocalTable:
+    """A table in this process's memory."""
+
+    X: Any
+    n_jobs: int | None
+    verbose: int = 0
+
+    @property
+    def n_threads(self) -> int:
+        return count_threads(self.n_jobs)
+
+    @property
+    def row_values(self) -> float:
+        n_rows, n_columns = self.X.shape
+        return 1 + 2 * self.X.nnz / n_rows if issparse(self.X) else n_columns
+
+    def take(self, rows: NDArray) -> Any:
+        return take_rows(self.X, rows)
+
+    def run(self, function: Callable, jobs: Iterable[tuple], count: int = 1) -> list:
+        if count == 1:
+            return [function(*job) for job in jobs]
+        parallel = Parallel(
+            _workers(self.n_jobs),
+            prefer="threads",
+            batch_size=1,
+            pre_dispatch="n_jobs",  # each waiting job holds a copy of its rows
+            return_as="generator" if self.verbose else "list",
+        )
+        results = parallel(delayed(function)(*job) for job in jobs)
+        if self.verbose:
+            from tqdm.auto import tqdm
+
+            results = tqdm(results, total=count, desc="Fitting", unit="member")
+        return list(results)
+
+    def scan(self, function: Callable, *vectors: NDArray, rows: NDArray | None = None) -> list:
+        n_rows = self.X.shape[0] if rows is None else len(rows)
+        # The blocks depend on the table alone, so that sums over them are the same on any machine.
+        step = int(min(max(n_rows / 8, _FEWEST_ROWS), max(_MOST_VALUES / self.row_values, 1)) + 1)
+
+        def on_block(start: int) -> Any:
+            part = slice(start, min(start + step, n_rows))
+            block = take_rows(self.X, part if rows is None else rows[part])
+            return function(block, *(vector[part] for vector in vectors))
+
+        if n_rows <= step:
+            return [on_block(0)]
+        # joblib polls for results every 10 ms, which is longer than most predictions take.
+        with ThreadPoolExecutor(self.n_threads) as threads:
+            return list(threads.map(on_block, range(0, n_rows, step)))
+
+
+def is_dask(X: Any) -> bool:
+    """Return whether X is a Dask collection, without importing Dask."""
+    return hasattr(type(X), "__dask_graph__")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Return how many threads `n_jobs` allows on this machine."""
+    with joblib.parallel_config(backend="threading", n_jobs=(workers := _workers(n_jobs))):
+        return joblib.effective_n_jobs(workers)
+
+
+def _workers(n_jobs: int | None) -> int:
+    backend, configured = joblib.parallel.get_active_backend()
+    n_jobs = n_jobs or configured or 1
+    if n_jobs < 0 and backend.nesting_level:
+        # Inside another parallel loop, "all cores" means the share that joblib gave this worker.
+        return int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0])
+    return n_jobs

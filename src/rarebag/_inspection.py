@@ -1,0 +1,125 @@
+"""The ensemble's fitted attributes, explanations and exports."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+
+from rarebag._execution import is_dask
+from rarebag._model import Model
+from rarebag._pool import LinearPool
+from rarebag._pool.base import add_to_baseline
+
+
+class InspectionMixin:
+    """Views of the fitted model. Each is derived from it when asked for, so none can go stale."""
+
+    _model: Model
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    @property
+    def _fitted(self) -> Model:
+        try:
+            return self._model
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            ) from None
+
+    def _by_row(self, function: Callable, X: Any) -> Any:
+        if is_dask(X):
+            from rarebag._dask import map_partitions
+
+            return map_partitions(self._fitted, function, X)
+        parts = self._fitted.by_block(function, X, self.n_jobs)
+        if len(parts) == 1:
+            return parts[0]
+        return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+
+    @property
+    def classes_(self) -> NDArray:
+        """The two labels, sorted."""
+        return self._fitted.classes
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        return self._fitted.schema.n_features
+
+    @property
+    def feature_names_in_(self) -> NDArray:
+        """The names of the columns seen in `fit`."""
+        if self._fitted.schema.names is None:
+            raise AttributeError("The model was fitted without column names.")
+        return np.asarray(self._fitted.schema.names, dtype=object)
+
+    @property
+    def estimators_(self) -> list:
+        """The members, which model ``classes_[1]`` as label 1."""
+        return self._fitted.pool.estimators
+
+    @property
+    def subsets_(self) -> list[NDArray]:
+        """Each member's own row numbers; disjoint, and together every majority row."""
+        return self._fitted.membership.subsets()
+
+    @property
+    def estimators_samples_(self) -> list[NDArray]:
+        """The row numbers that each member trained on."""
+        return self._fitted.membership.training_rows()
+
+    @property
+    def offsets_(self) -> NDArray:
+        """By how much the events and each subset alone overstate the log-odds of ``classes_[1]``."""
+        return self._fitted.membership.subset_offsets
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        """Each feature's share of the trees' gain, or of the standardised coefficients."""
+        importances = self._fitted.pool.importances()
+        return importances / (importances.sum() or 1)
+
+    @property
+    def coef_(self) -> NDArray:
+        """The coefficients of `coef_names_` in the user's units, with shape (1, n_terms)."""
+        return self._linear_pool().coef[None] * self._fitted.line("coef_").slope
+
+    @property
+    def intercept_(self) -> NDArray:
+        """The intercept, with shape (1,)."""
+        intercept = np.array([self._linear_pool().intercept])
+        return self._fitted.line("intercept_")(intercept)
+
+    @property
+    def coef_names_(self) -> NDArray:
+        """What `coef_` weighs: numeric columns, flags for missing values, then categories."""
+        return np.array(self._linear_pool().design.names(self._fitted.schema), dtype=object)
+
+    def _linear_pool(self) -> LinearPool:
+        if not isinstance(pool := self._fitted.pool, LinearPool):
+            raise AttributeError('Coefficients need logistic members: use estimator="logistic".')
+        return pool
+
+    def predict_contributions(self, X: Any) -> Any:
+        """Return each feature's part of the log-odds.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features + 1)
+            The last column is the baseline, and each row sums to `decision_function`. It is
+            sparse if `X` is.
+        """
+        model = self._fitted
+        line = model.line("Contributions")
+
+        def calibrated(block: Any) -> Any:
+            parts = line.slope * model.pool.contributions(block)
+            return add_to_baseline(parts, line.intercept)
+
+        return self._by_row(calibrated, X)

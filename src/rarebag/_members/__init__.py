@@ -1,0 +1,33 @@
+"""The kinds of learner that can be members, behind one protocol."""
+
+from typing import Any
+
+import lightgbm
+
+from rarebag._members.boosted import BoostedBackend
+from rarebag._members.classifier import ClassifierBackend
+from rarebag._members.logistic import LogisticBackend
+from rarebag._members.protocol import Backend, Data, Job
+from rarebag._reweighting import refuse_class_weights
+
+__all__ = ["Backend", "Data", "Job", "choose_backend"]
+
+
+def choose_backend(estimator: Any) -> Backend:
+    """Return the backend that fits members of this kind."""
+    if isinstance(estimator, str) and estimator in ("lightgbm", "logistic"):
+        return BoostedBackend() if estimator == "lightgbm" else LogisticBackend()
+    if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
+        raise ValueError(
+            'estimator must be "lightgbm", "logistic" or a classifier instance with '
+            f"predict_proba, got {estimator!r}."
+        )
+    from sklearn.linear_model import LogisticRegression
+
+    refuse_class_weights(estimator)
+    # Subclasses may fit in their own way, so they get no shortcuts.
+    if type(estimator) is lightgbm.LGBMClassifier:
+        return BoostedBackend(estimator)
+    if type(estimator) is LogisticRegression:
+        return LogisticBackend(estimator)
+    return ClassifierBackend(estimator)

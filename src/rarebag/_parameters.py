@@ -1,0 +1,60 @@
+"""Check the ensemble's parameters before any data is read."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from rarebag._plan import Settings
+
+
+def read_settings(estimator: Any) -> Settings:
+    """Return the parameters that shape the plan, or raise for the first bad one."""
+
+    def check(name: str, is_valid: Any, expected: str) -> Any:
+        value = getattr(estimator, name)
+        value = value.item() if isinstance(value, np.generic) else value
+        if not is_valid(value):
+            raise ValueError(f"{name} must be {expected}, got {value!r}.")
+        return value
+
+    check("n_jobs", lambda v: v is None or (_is_integer(v) and v != 0), "None or a nonzero integer")
+    check("verbose", lambda v: isinstance(v, Integral) and v >= 0, "an integer of 0 or more")
+    return Settings(
+        check(
+            "n_estimators",
+            lambda v: _is_auto(v) or (_is_integer(v) and v > 0),
+            '"auto" or a positive integer',
+        ),
+        check(
+            "sampling_strategy",
+            lambda v: _is_auto(v) or (_is_number(v) and 0 < v < math.inf),
+            '"auto" or a positive number (minority rows per majority row; 1.0 is balanced)',
+        ),
+        check(
+            "hard_negatives",
+            lambda v: _is_auto(v) or (_is_integer(v) and v >= 0),
+            '"auto" or a count of rows (0 for none)',
+        ),
+        check(
+            "calibration",
+            lambda v: v is None or (isinstance(v, str) and v in ("auto", "sigmoid")),
+            '"auto", "sigmoid" or None (for an isotonic map, use recalibrate)',
+        ),
+        check(
+            "early_stopping", lambda v: _is_auto(v) or isinstance(v, bool), '"auto", True or False'
+        ),
+    )
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _is_integer(value: Any) -> bool:
+    return _is_number(value) and isinstance(value, Integral)

@@ -1,0 +1,180 @@
+"""The rows and weights of every part of a fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from rarebag._plan.dealing import deal_folds, deal_subsets
+from rarebag._plan.layout import Layout
+from rarebag._plan.membership import Membership, is_held_out, merge_rows, rows_by_subset
+from rarebag._plan.target import Target
+from rarebag._prior import prior_offset
+
+P = dict(rows=5, min=2000, max_events=4000, power=0.5, floor=0.1)
+
+
+class Sample(NamedTuple):
+    """Sorted row numbers, with their labels and weights."""
+
+    rows: NDArray
+    y: NDArray
+    weight: NDArray
+
+    def where(self, keep: NDArray) -> "Sample":
+        return Sample(self.rows[keep], self.y[keep], self.weight[keep])
+
+
+@dataclass(eq=False)
+class Plan:
+    """Who trains on what.
+
+    Events and hard rows are *shared*: every member trains on them, bar its held-out fold. Each
+    other row is *easy*, and belongs to one member. The *working sample* is the shared rows and a
+    thin draw of the easy ones, weighted to stand for the whole table.
+    """
+
+    target: Target
+    layout: Layout
+    fold: NDArray
+    subset: NDArray
+    shared: NDArray
+    sample: Sample
+
+    def __post_init__(self) -> None:
+        self.easy = self.target.majority & ~self.shared
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether the working sample is a risk-weighted part of the table, fit to train on."""
+        n_rows = self.target.n_events + self.target.n_majority
+        return self.layout.n_hard > 0 and len(self.sample.rows) < n_rows
+
+    def held_out(self, member: int) -> NDArray:
+        """Return which rows of the working sample the member does not train on."""
+        return is_held_out(self.fold[self.sample.rows], member, self.layout.n_folds)
+
+    def training(self, thin: bool) -> Iterator[tuple[Sample, float, float]]:
+        """Yield each member's rows, the factor on its easy rows' weights, and its offset.
+
+        With hard rows, easy rows are weighted up to stand for all subsets and no offset is left.
+        With `thin`, only the easy rows of the working sample are given.
+        """
+        target, layout, sample = self.target, self.layout, self.sample
+        shared = np.flatnonzero(self.shared)
+        if thin:
+            owned = [
+                sample.rows[i] for i in rows_by_subset(self.subset[sample.rows], layout.n_members)
+            ]
+        else:
+            owned = rows_by_subset(self.subset, layout.n_members)
+        for member, own in enumerate(owned):
+            if layout.n_members == 1:
+                own = own[~is_held_out(self.fold[own], member, layout.n_folds)]
+            rows = merge_rows(own, shared[~is_held_out(self.fold[shared], member, layout.n_folds)])
+            y, factor, offset = target.y[rows], 1.0, 0.0
+            weight = (
+                sample.weight[np.searchsorted(sample.rows, rows)]
+                if thin
+                else target.weight_of(rows)
+            )
+            if layout.n_hard:
+                factor = self._easy_factor(member)
+                weight[self.easy[rows]] *= factor
+            else:
+                offset = prior_offset(np.average(y, weights=weight), target.rate)
+            yield Sample(rows, y, weight), factor, offset
+
+    def weight_left_out(self) -> NDArray:
+        """Return, by row, the weight that the working sample misses; it is negative in there."""
+        weight = self.target.weight
+        missed = self.easy.astype(np.float32) if weight is None else self.easy * weight
+        drawn = self.sample.where(self.easy[self.sample.rows])
+        missed[drawn.rows] -= drawn.weight
+        return missed
+
+    def without_folds(self) -> Self:
+        """Return the plan with nothing held out."""
+        return replace(self, layout=replace(self.layout, n_folds=0, stops_early=False))
+
+    def membership(self) -> Membership:
+        """Return the record that the model keeps."""
+        target, n_members = self.target, self.layout.n_members
+        events = target.mass(target.events)
+        own = np.bincount(self.subset, target.weight, n_members)[:n_members]
+        rates = (events if target.event_label else own) / (events + own)
+        offsets = np.array([prior_offset(rate, target.rate) for rate in rates])
+        shared_bits, shared_folds = np.packbits(self.shared), self.fold[self.shared]
+        return Membership(self.subset, shared_bits, shared_folds, self.layout.n_folds, offsets)
+
+    def _easy_factor(self, member: int) -> float:
+        eligible = self.easy & ~is_held_out(self.fold, member, self.layout.n_folds)
+        own = self.target.mass(eligible & (self.subset == member))
+        return self.target.mass(eligible) / own if own else 1.0
+
+
+def pilot_sample(target: Target, rng: np.random.Generator, min_majority: int = 0) -> Sample:
+    """Draw a few majority rows per event, with weights that stand for the whole table."""
+    n_events = min(target.n_events, P["max_events"])
+    n_majority = min(target.n_majority, max(P["rows"] * n_events, P["min"], min_majority))
+    drawn = [
+        np.flatnonzero(side)[np.sort(rng.choice(total, size, replace=False, shuffle=False))]
+        for side, total, size in (
+            (target.events, target.n_events, n_events),
+            (target.majority, target.n_majority, n_majority),
+        )
+    ]
+    rows = merge_rows(*drawn)
+    weight = target.weight_of(rows)
+    for side in (target.events, target.majority):
+        weight[side[rows]] *= target.mass(side) / weight[side[rows]].sum()
+    return Sample(rows, target.y[rows], weight)
+
+
+def make_plan(
+    target: Target, layout: Layout, pilot_scores: NDArray | None, rng: np.random.Generator
+) -> Plan:
+    """Deal the rows out. `pilot_scores` are log-odds for every row, if there are hard rows."""
+    fold = deal_folds(target, layout.n_folds, rng)
+    subset = deal_subsets(target, layout.n_members, fold, layout.n_folds, rng)
+    shared = target.events.copy()
+    risk = None
+    if pilot_scores is not None:
+        risk = pilot_scores if target.event_label else -pilot_scores
+        shared[target.majority] = _highest(risk[target.majority], layout.n_hard)
+    sample = _working_sample(target, shared, risk, layout.n_thin, rng)
+    return Plan(target, layout, fold, subset, shared, sample)
+
+
+def _highest(values: NDArray, count: int) -> NDArray:
+    cut = np.partition(values, -count)[-count]
+    chosen = values > cut
+    chosen[np.flatnonzero(values == cut)[: count - np.count_nonzero(chosen)]] = True
+    return chosen
+
+
+def _working_sample(
+    target: Target, shared: NDArray, risk: NDArray | None, size: int, rng: np.random.Generator
+) -> Sample:
+    easy = target.majority & ~shared
+    n_easy = np.count_nonzero(easy)
+    if size > 0.7 * n_easy:
+        rows = np.flatnonzero(shared | easy)
+        return Sample(rows, target.y[rows], target.weight_of(rows))
+    chance = np.ones(n_easy, np.float32)
+    if risk is not None:
+        chance = expit(risk[easy]) ** P["power"]
+        chance += P["floor"] * chance.mean() + 1e-12  # the pilot may be sure and wrong
+    if target.weight is not None:
+        chance *= target.weight[easy] / target.weight.max()
+    chance *= size / chance.sum(dtype=np.float64)
+    drawn = rng.random(n_easy, np.float32) < chance
+    chosen = shared.copy()
+    chosen[easy] = drawn
+    rows = np.flatnonzero(chosen)
+    weight = target.weight_of(rows)
+    weight[easy[rows]] /= np.minimum(chance[drawn], 1)
+    return Sample(rows, target.y[rows], weight)

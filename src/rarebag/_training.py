@@ -1,0 +1,145 @@
+"""One fit, wherever its rows are: plan, members, pool, calibration."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from rarebag._calibration import Sigmoid, carry_sigmoid, fit_sigmoid
+from rarebag._execution import Table
+from rarebag._members import Backend, Data, Job
+from rarebag._plan import Membership, Plan, Settings, Target, choose_layout, make_plan, pilot_sample
+from rarebag._plan.dealing import most_folds
+from rarebag._plan.membership import rows_by_subset
+from rarebag._pool import Pool
+from rarebag._prior import prior_offset
+from rarebag._table import Schema
+
+_thread_pools = cache(ThreadpoolController)
+DEBUG: dict = {}
+
+
+def train(
+    backend: Backend,
+    settings: Settings,
+    schema: Schema,
+    table: Table,
+    target: Target,
+    validation: Data | None,
+    rng: np.random.Generator,
+) -> tuple[Pool, Sigmoid, Membership]:
+    """Return the pool, its calibration, and the record of who trained on what."""
+    layout = choose_layout(
+        settings,
+        target,
+        table.row_values,
+        can_share=backend.can_share,
+        can_stop=backend.can_stop,
+        has_validation=validation is not None,
+        max_folds=most_folds(target),
+    )
+    # Members are the unit of parallel work, and BLAS rounds differently with each thread count.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        backend.prepare(schema, table, target, rng)
+        plan = make_plan(
+            target,
+            layout,
+            _pilot_scores(backend, table, target, rng) if layout.n_hard else None,
+            rng,
+        )
+        members, pool = _fit_members(backend, table, plan, validation, rng)
+        sigmoid = _calibrate(pool, table, plan, validation) if layout.calibrates else Sigmoid()
+        if layout.n_members == 1 and layout.n_folds:
+            # No other member has trained on the fold that this one held out.
+            plan = plan.without_folds()
+            like = members[0] if layout.stops_early else None
+            _, pool = _fit_members(backend, table, plan, None, rng, like)
+    DEBUG["plan"] = plan
+    return pool, sigmoid, plan.membership()
+
+
+def _pilot_scores(
+    backend: Backend, table: Table, target: Target, rng: np.random.Generator
+) -> NDArray:
+    rows, y, weight = pilot_sample(target, rng)
+    for side in (y, ~y):  # learning from the natural rate is slow to start
+        weight[side] *= backend.unit / weight[side].mean()
+    job = Job(0, _seed(rng), table.n_threads)
+    [pilot] = table.run(backend.pilot, [(Data(table.take(rows), y, weight), job)])
+    pool = backend.pool([pilot], np.array([prior_offset(y.mean(), target.rate)]))
+    return np.concatenate(table.scan(partial(_rough_scores, pool)))
+
+
+def _rough_scores(pool: Pool, block: Any) -> NDArray:
+    return pool.score(block).astype(np.float32)
+
+
+def _fit_members(
+    backend: Backend,
+    table: Table,
+    plan: Plan,
+    validation: Data | None,
+    rng: np.random.Generator,
+    like: Any = None,
+) -> tuple[list, Pool]:
+    layout, thin = plan.layout, plan.is_thin and backend.can_thin
+    plain = not (layout.n_hard or layout.stops_early)
+    shared_job = Job(0, 0, max(1, table.n_threads // layout.n_members), plain, like)
+    factors, offsets = np.ones(layout.n_members), np.zeros(layout.n_members)
+    seeds = [_seed(rng) for _ in range(layout.n_members)]
+
+    def jobs() -> Iterator[tuple]:
+        for k, (own, factors[k], offsets[k]) in enumerate(plan.training(thin)):
+            valid = validation if layout.stops_early else None
+            if layout.stops_early and validation is None:
+                held = plan.sample.where(plan.held_out(k))
+                valid = Data(table.take(held.rows), held.y, held.weight)
+            if valid is not None and offsets[k]:  # score it at the rate that it trains at
+                valid = valid._replace(weight=valid.weight * np.exp(offsets[k] * valid.y))
+            job = replace(shared_job, index=k, seed=seeds[k])
+            yield Data(table.take(own.rows), own.y, own.weight), valid, job
+
+    try:
+        members = table.run(backend.fit, jobs(), layout.n_members)
+    finally:
+        shared_job.fit.abandoned = True
+    if thin:
+        members = _finish(backend, table, plan, members, factors)
+    return members, backend.pool(members, offsets)
+
+
+def _finish(backend: Backend, table: Table, plan: Plan, members: list, factors: NDArray) -> list:
+    """Move each member from the fit on its thin draw to that on its whole subset."""
+    gradients = partial(_gradients, backend, members)
+    parts = table.scan(gradients, plan.subset, plan.target.y, plan.weight_left_out())
+    return [
+        backend.step(member, factor * sum(by_block))
+        for member, factor, *by_block in zip(members, factors, *parts, strict=True)
+    ]
+
+
+def _gradients(
+    backend: Backend, members: list, block: Any, subset: NDArray, y: NDArray, weight: NDArray
+) -> list[NDArray]:
+    return [
+        backend.gradient(member, Data(block[rows], y[rows], weight[rows]))
+        for member, rows in zip(members, rows_by_subset(subset, len(members)), strict=True)
+    ]
+
+
+def _calibrate(pool: Pool, table: Table, plan: Plan, validation: Data | None) -> Sigmoid:
+    if validation is not None:
+        return fit_sigmoid(pool.score(validation.X), validation.y, validation.weight)
+    rows, y, weight = plan.sample
+    scores = np.hstack(table.scan(pool.member_scores, rows=rows))
+    held_out = np.array([plan.held_out(k) for k in range(len(scores))])
+    DEBUG["cal"] = (scores, held_out, y, weight)
+    return carry_sigmoid(scores, held_out, y, weight)
+
+
+def _seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**30))
