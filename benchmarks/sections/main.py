@@ -8,6 +8,7 @@ import pandas as pd
 from benchmarks import markdown, ratios, tables
 from benchmarks.measure import evaluate
 from benchmarks.methods import METHODS
+from rarebag._plan.layout import MAX_MEMBERS
 
 TEXTBOOK_MEMBERS = 600
 EVERY_SEED_ON_SYNTHETIC = {"rarebag", "tuned", "quick", "one corrected draw", "rarebag logistic"}
@@ -46,7 +47,8 @@ def _outcome(method, table, seed, data):
     if method == "rarebag textbook":
         others, events = np.bincount(data[2])
         members = -(-others // events)
-        if members > TEXTBOOK_MEMBERS or table == ratios.SYNTHETIC:
+        # Past its own limit it is run, since it refuses at once.
+        if TEXTBOOK_MEMBERS < members <= MAX_MEMBERS or table == ratios.SYNTHETIC:
             return {"note": f"skipped for time: {members:,} members"}
     try:
         return evaluate(METHODS[method](seed), *data)
