@@ -1,19 +1,24 @@
 """Where the work on a table's rows is done: here, in memory, through joblib and threads."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol
 
 import joblib
+import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+from scipy.sparse import issparse, vstack
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
 
 from rarebag._table import take_rows
 
 _FEWEST_ROWS, _MOST_VALUES = 4096, 2**20  # in a block
+_thread_pools = cache(ThreadpoolController)
 
 
 class Table(Protocol):
@@ -70,7 +75,7 @@ class LocalTable:
             pre_dispatch="n_jobs",  # each waiting job holds a copy of its rows
             return_as="generator" if self.verbose else "list",
         )
-        results = parallel(delayed(function)(*job) for job in jobs)
+        results = parallel(delayed(on_one_blas_thread)(function, *job) for job in jobs)
         if self.verbose:
             from tqdm.auto import tqdm
 
@@ -97,6 +102,27 @@ class LocalTable:
 def is_dask(X: Any) -> bool:
     """Return whether X is a Dask collection, without importing Dask."""
     return hasattr(type(X), "__dask_graph__")
+
+
+def in_memory(vector: Any) -> Any:
+    """Return a Dask vector's values, and anything else as it is."""
+    return vector.compute() if is_dask(vector) else vector
+
+
+def stack_rows(blocks: Sequence) -> Any:
+    """Join dense or sparse blocks of rows."""
+    return vstack(blocks, "csr") if issparse(blocks[0]) else np.concatenate(blocks)
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """Return a context for fitting members: BLAS rounds differently with each thread count."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def on_one_blas_thread(function: Callable, *arguments: Any) -> Any:
+    """Call a function in a worker process, which does not inherit the fit's limit."""
+    with one_blas_thread():
+        return function(*arguments)
 
 
 def count_threads(n_jobs: int | None) -> int:
