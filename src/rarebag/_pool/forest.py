@@ -1,5 +1,6 @@
 """A pool of LightGBM models."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,29 +30,27 @@ class ForestPool(Pool):
         """The compiled forest, unless only LightGBM can score these models."""
         return Scorer(self.texts) if model_text.is_compilable("".join(self.texts)) else None
 
+    @cached_property
+    def explainer(self) -> Callable:
+        """The function from a block to the contributions to the members' mean."""
+        if model_text.has_linear_leaves(self.texts[0]):
+            raise ValueError("There are no contributions for members with linear_tree=True.")
+        from rarebag._pool.shapley import Explainer
+
+        scales = [model_text.log_odds_scale(text) / len(self.texts) for text in self.texts]
+        return Explainer(self.texts, scales)
+
     def raw_scores(self, block: Block) -> NDArray:
         if self.scorer is not None:
             return self.scorer.scores(block)
-        return np.array(self._ask_lightgbm(block, raw_score=True))
+        scores = [b.predict(block, raw_score=True, num_threads=1) for b in self.estimators]
+        return np.array([[model_text.log_odds_scale(text)] for text in self.texts]) * scores
 
     def importances(self) -> NDArray:
-        return sum(booster.feature_importance("gain") for booster in self.estimators)
+        return np.sum([booster.feature_importance("gain") for booster in self.estimators], axis=0)
 
     def contributions(self, block: Block) -> Any:
-        if "\nis_linear=1" in self.texts[0]:
-            raise ValueError("LightGBM has no contributions for linear_tree=True.")
-        mean = sum(self._ask_lightgbm(block, pred_contrib=True)) / len(self.texts)
-        return add_to_baseline(mean, -self.offsets.mean())
-
-    def _ask_lightgbm(self, block: Block, **what: bool) -> list:
-        """Return each member's output, on the scale of log-odds."""
-        outputs = []
-        for booster, text in zip(self.estimators, self.texts, strict=True):
-            scale = float(model_text.lines(text, "objective")[0].partition("sigmoid:")[2] or 1)
-            if "\naverage_output\n" in text:
-                scale /= booster.num_trees()
-            outputs.append(scale * booster.predict(block, num_threads=1, **what))
-        return outputs
+        return add_to_baseline(self.explainer(block), -self.offsets.mean())
 
     def __getstate__(self) -> dict[str, Any]:
         return {"offsets": self.offsets, "texts": self.texts}

@@ -28,10 +28,21 @@ def with_lines(text: str, key: str, rows: Iterable[NDArray]) -> str:
     return re.sub("\ntree_sizes=.*", "", text, count=1)
 
 
+def has_linear_leaves(text: str) -> bool:
+    """Return whether the leaves hold linear models in place of constants."""
+    return "\nis_linear=1" in text
+
+
+def log_odds_scale(text: str) -> float:
+    """Return the factor from one model's raw score to its log-odds."""
+    scale = float(lines(text, "objective")[0].partition("sigmoid:")[2] or 1)
+    return scale / text.count("\nTree=") if "\naverage_output\n" in text else scale
+
+
 def is_sum_of_leaves(text: str) -> bool:
     """Return whether the log-odds are a plain sum of one constant from each tree."""
     return (
-        "\nis_linear=1" not in text
+        not has_linear_leaves(text)
         and "\naverage_output\n" not in text
         and set(lines(text, "objective")) == {"binary sigmoid:1"}
     )
