@@ -76,7 +76,7 @@ class InspectionMixin:
 
     @property
     def offsets_(self) -> NDArray:
-        """By how much the events and each subset alone overstate the log-odds of ``classes_[1]``."""
+        """By how much the events and each subset overstate the log-odds of ``classes_[1]``."""
         return self._fitted.membership.subset_offsets
 
     @property
@@ -109,6 +109,11 @@ class InspectionMixin:
     def predict_contributions(self, X: Any) -> Any:
         """Return each feature's part of the log-odds.
 
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows to explain.
+
         Returns
         -------
         ndarray of shape (n_rows, n_features + 1)
@@ -123,3 +128,42 @@ class InspectionMixin:
             return add_to_baseline(parts, line.intercept)
 
         return self._by_row(calibrated, X)
+
+    def to_lightgbm(self) -> Any:
+        """Return one plain ``lightgbm.Booster`` that predicts the probability of ``classes_[1]``.
+
+        The correction, the calibration and any `prevalence` are folded into its leaves. It takes
+        the output of `encode`, and pandas tables of numeric and category columns in their
+        training order.
+        """
+        from rarebag._export import to_booster
+
+        return to_booster(self._fitted)
+
+    def to_logistic(self) -> Any:
+        """Return one plain ``LogisticRegression`` with the same classes and probabilities.
+
+        It takes the output of `encode`, which is the table itself where that held only numbers
+        and none were missing. Its attribute ``terms_`` says how each input column is made.
+        """
+        from rarebag._export import to_logistic
+
+        return to_logistic(self._fitted)
+
+    def encode(self, X: Any) -> Any:
+        """Return the float64 matrix that the model from `to_lightgbm` or `to_logistic` takes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            Any table that `predict_proba` accepts.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_rows, n_inputs)
+            Dates become seconds. Categories become codes for LightGBM, and columns of a sparse
+            matrix for a logistic model, which also has missing numbers filled and flagged.
+        """
+        from rarebag._export import encoder
+
+        return self._by_row(encoder(self._fitted), X)

@@ -28,6 +28,10 @@ _PART_NAMES = {part: name for name, part in _PARTS.items()}
 _FEW_ROWS = 64
 
 
+class NotExactError(ValueError, AttributeError):
+    """Also an AttributeError, so that ``hasattr(model, "coef_")`` is False and does not raise."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A row's log-odds of ``classes[1]`` are ``calibration(pool.score(row)) + shift``."""
@@ -60,7 +64,7 @@ class Model:
     def line(self, purpose: str) -> Sigmoid:
         """Return the straight line from the pool's score to the final log-odds."""
         if not isinstance(self.calibration, Sigmoid):
-            raise ValueError(
+            raise NotExactError(
                 f"{purpose} cannot be exact after recalibrate(method='isotonic'), which bends the "
                 "log-odds. Use method='sigmoid'."
             )
@@ -80,10 +84,16 @@ class Model:
                 f"reads formats up to {FORMAT_VERSION}. Upgrade rarebag to load it."
             )
         parts = {field.name: _restored(state[field.name]) for field in fields(cls)}
-        return cls(**parts | {"schema": Schema.from_state(state["schema"])})
+        parts["schema"] = Schema.from_state(state["schema"])
+        return cls(**parts)
 
 
 def _saved(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "u" and value.ndim == 1:
+        # These have an entry for each training row, and few of its bits are in use.
+        bits = range(int(value.max(initial=0)).bit_length())
+        planes = [np.packbits((value >> bit).astype(np.uint8) & 1) for bit in bits]
+        return {"part": "bits", "size": len(value), "dtype": value.dtype.name, "planes": planes}
     if type(value) not in _PART_NAMES:
         return value
     parts = {field.name: _saved(getattr(value, field.name)) for field in fields(value)}
@@ -91,6 +101,13 @@ def _saved(value: Any) -> Any:
 
 
 def _restored(value: Any) -> Any:
+    if isinstance(value, np.memmap):  # the arrays are small, and the file may be overwritten
+        return np.array(value)
     if not (isinstance(value, dict) and "part" in value):
         return value
+    if value["part"] == "bits":
+        numbers: NDArray = np.zeros(value["size"], value["dtype"])
+        for bit, plane in enumerate(value["planes"]):
+            numbers |= np.unpackbits(plane, count=len(numbers)).astype(numbers.dtype) << bit
+        return numbers
     return _PARTS[value["part"]](**{k: _restored(v) for k, v in value.items() if k != "part"})

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from itertools import repeat
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,17 +83,25 @@ class LinearDesign:
             X = np.hstack([X, flags])
         return self._with_indicators(X, block) if self.n_levels.any() else X
 
+    def terms(self, schema: Schema) -> list[tuple[str, str, Any]]:
+        """Describe the design's columns in builtins: the table's column, a rule and its value."""
+        numeric = [self.labels[j] for j in self.numeric]
+        levels = sorted(schema.categories.items())
+        return [
+            *zip(numeric, repeat("number"), self.centre.tolist()),
+            *((numeric[i], "missing", None) for i in self.flagged),
+            *((self.labels[j], "equals", v) for j, values in levels for v in values.tolist()),
+        ]
+
     def names(self, schema: Schema) -> list[str]:
         """Return the names of the design's columns."""
-        numeric = [self.labels[j] for j in self.numeric]
-        flags = [f"{numeric[i]} is missing" for i in self.flagged]
-        levels = sorted(schema.categories.items())
-        return numeric + flags + [f"{self.labels[j]}={v}" for j, values in levels for v in values]
+        forms = {"number": "{}", "missing": "{} is missing", "equals": "{}={}"}
+        return [forms[rule].format(label, value) for label, rule, value in self.terms(schema)]
 
-    def _numbers(self, block: Block) -> Block:
+    def _numbers(self, block: Block) -> Any:
         return (block[:, self.numeric] if self.n_levels.any() else block).astype(np.float64)
 
-    def _take_gaps(self, X: Block) -> Block | None:
+    def _take_gaps(self, X: Any) -> Any:
         """Set missing values to zero, and return where they were, if anywhere."""
         values = X.data if sparse.issparse(X) else X
         if np.isfinite(values).all():
