@@ -1,20 +1,24 @@
 """The estimator that users call."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, assert_all_finite, get_tags
 
 from rarebag._calibration import fit_isotonic, fit_sigmoid, probabilities
 from rarebag._execution import LocalTable, Table, is_dask
 from rarebag._inspection import InspectionMixin
-from rarebag._members import Backend, Data, choose_backend
+from rarebag._members import Backend, Data, check_columns, choose_backend
 from rarebag._model import Model
-from rarebag._parameters import read_settings
+from rarebag._parameters import read_seed, read_settings
 from rarebag._plan import Target
+from rarebag._pool import LinearPool
 from rarebag._prior import prior_offset
 from rarebag._table import Schema, positive_rate, read_groups, read_labels, read_weights
 from rarebag._training import train
@@ -52,7 +56,7 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
         other labels take a dict such as ``{"fraud": 0.001}``.
     n_jobs : int or None, default=-1
         The cores to use. It never changes the model.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the subsets, the folds and the members.
     verbose : int, default=0
         Above 0, show a progress bar.
@@ -142,8 +146,10 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
         self
         """
         settings, backend = read_settings(self), choose_backend(self.estimator)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = read_seed(self.random_state)
         schema, table, classes, target = self._open(backend, X, y, sample_weight, groups)
+        if isinstance(self.estimator, LGBMClassifier):
+            check_columns(self.estimator, schema)
         shift = _shift(self.prevalence, classes, target.rate)
         validation = None
         if X_val is not None or y_val is not None or sample_weight_val is not None:
@@ -160,10 +166,11 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
     def _open(
         self, backend: Backend, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> tuple[Schema, Table, NDArray, Target]:
+        verbose = max(self.verbose, 0)  # -1 is LightGBM's word for silence
         if is_dask(X):
             from rarebag._dask import open_for_fit
 
-            return open_for_fit(backend, X, y, sample_weight, groups, self.verbose)
+            return open_for_fit(backend, X, y, sample_weight, groups, verbose)
         if backend.reads_table:
             schema, matrix = Schema.learn(X)
         else:
@@ -172,7 +179,12 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
         n_rows = matrix.shape[0]
         labels = read_labels(y, n_rows)
         target = Target(labels.y, read_weights(sample_weight, n_rows), read_groups(groups, n_rows))
-        return schema, LocalTable(matrix, self.n_jobs, self.verbose), labels.classes, target
+        return schema, LocalTable(matrix, self.n_jobs, verbose), labels.classes, target
+
+    def _by_row(self, function: Callable, X: Any) -> Any:
+        if not isinstance(self.estimator, str) and isinstance(self._fitted.pool, LinearPool):
+            function = partial(_on_complete_rows, function)  # as the instance itself would insist
+        return super()._by_row(function, X)
 
     def decision_function(self, X: Any) -> NDArray:
         """Return the calibrated log-odds of ``classes_[1]``, with shape (n_rows,)."""
@@ -257,7 +269,7 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_model" in state:
             state = state | {"_model": Model.from_state(state["_model"])}
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -269,12 +281,22 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _on_complete_rows(function: Callable, block: Any) -> Any:
+    assert_all_finite(block, input_name="X", estimator_name="LogisticRegression")
+    return function(block)
+
+
 def _shift(prevalence: Any, classes: NDArray, rate: float) -> float:
     return 0.0 if prevalence is None else -prior_offset(rate, positive_rate(prevalence, classes))
 
 
 def _read_holdout(y: Any, weight: Any, n_rows: int, classes: NDArray, name: str) -> Target:
-    labels = read_labels(y, n_rows, classes)
+    try:
+        labels = read_labels(y, n_rows, classes)
+    except ValueError as error:
+        if name == "y":
+            raise
+        raise ValueError(f"In X_val and {name}: {error}") from None
     if labels.y.all() or not labels.y.any():
         raise ValueError(f"{name} holds one class only, and calibrating needs rows of both.")
     return Target(labels.y, read_weights(weight, n_rows))

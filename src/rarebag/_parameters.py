@@ -1,10 +1,10 @@
 """Check the ensemble's parameters before any data is read."""
 
-import math
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from rarebag._plan import Settings
 
@@ -20,7 +20,7 @@ def read_settings(estimator: Any) -> Settings:
         return value
 
     check("n_jobs", lambda v: v is None or (_is_integer(v) and v != 0), "None or a nonzero integer")
-    check("verbose", lambda v: isinstance(v, Integral) and v >= 0, "an integer of 0 or more")
+    check("verbose", lambda v: isinstance(v, Integral), "an integer")
     return Settings(
         check(
             "n_estimators",
@@ -29,7 +29,7 @@ def read_settings(estimator: Any) -> Settings:
         ),
         check(
             "sampling_strategy",
-            lambda v: _is_auto(v) or (_is_number(v) and 0 < v < math.inf),
+            lambda v: _is_auto(v) or (_is_number(v) and 0 < v < 1e100),
             '"auto" or a positive number (minority rows per majority row; 1.0 is balanced)',
         ),
         check(
@@ -46,6 +46,19 @@ def read_settings(estimator: Any) -> Settings:
             "early_stopping", lambda v: _is_auto(v) or isinstance(v, bool), '"auto", True or False'
         ),
     )
+
+
+def read_seed(random_state: Any) -> np.random.Generator:
+    """Return the source of all of a fit's randomness."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    try:
+        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError:
+        raise ValueError(
+            "random_state must be None, an integer from 0 to 2**32 - 1 or a NumPy generator, "
+            f"got {random_state!r}."
+        ) from None
 
 
 def _is_auto(value: Any) -> bool:

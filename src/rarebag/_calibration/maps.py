@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 _SLOPE_PRIOR_SD = 0.5
 _MIN_SLOPE = 1e-3  # a slope of zero or less would lose the ranking
 _MAX_LOG_ODDS = 36.0  # beyond this, a probability rounds to 1
+_LEAST_MARGIN = 5.0
 _CLASS_SIGNS = np.array([-1.0, 1.0])
 
 
@@ -80,9 +81,11 @@ def fit_logistic_line(
 
 def fit_sigmoid(scores: NDArray, y: NDArray, weight: NDArray | None = None) -> Sigmoid:
     """Fit a sigmoid whose slope is positive, and stays near 1 where events are few."""
-    slope, intercept = fit_logistic_line(scores, y, weight, _SLOPE_PRIOR_SD**-2)
+    scores = _fenced(scores, y, weight)
+    stretch = _evident_stretch(scores, y, weight)
+    slope, intercept = fit_logistic_line(stretch * scores, y, weight, _SLOPE_PRIOR_SD**-2)
     if slope >= _MIN_SLOPE:
-        return Sigmoid(slope, intercept)
+        return Sigmoid(stretch * slope, intercept)
     return sigmoid_with_mean(_MIN_SLOPE, scores, weight, np.average(y, weights=weight))
 
 
@@ -117,9 +120,34 @@ def fit_isotonic(scores: NDArray, y: NDArray, weight: NDArray | None = None) -> 
     return Isotonic(knots, logit(steps.x[starts]))
 
 
+def _fenced(scores: NDArray, y: NDArray, weight: NDArray | None) -> NDArray:
+    """Pull in scores far beyond the bulk of both classes: one wrong one would flatten the line."""
+    used = True if weight is None else weight > 0
+    bulk = np.array(
+        [np.quantile(scores[side & used], [0.1, 0.9], method="nearest") for side in (y, ~y)]
+    )
+    margin = max(np.ptp(bulk), _LEAST_MARGIN)
+    return np.clip(scores, bulk.min() - margin, bulk.max() + margin)
+
+
+def _evident_stretch(scores: NDArray, y: NDArray, weight: NDArray | None) -> float:
+    """Return a slope that the scores need beyond doubt, or else 1, as the centre of the prior.
+
+    Right log-odds have a standard deviation of about the classes' distance in standard deviations.
+    A heavily penalised learner's are far tighter, and a prior around 1 would keep them so.
+    """
+    weight = _as_counts(y, weight)
+    centred = scores - np.average(scores, weights=weight)
+    spread = np.sqrt(np.average(centred**2, weights=weight)) + 1e-9
+    second, first = (np.average(centred[side], weights=weight[side]) for side in (y, ~y))
+    doubt = 4 * np.sqrt(1 / weight[y].sum() + 1 / weight[~y].sum())
+    return float(max(1, min((second - first) / spread - doubt, 1) / spread))
+
+
 def _as_counts(y: NDArray, weight: NDArray | None) -> NDArray:
     """Scale weights so that the rarer class sums to its effective number of rows."""
     if weight is None:
         return np.ones(len(y))
+    weight = weight / weight.max()  # so that squares neither overflow nor vanish
     rare = min(weight[y], weight[~y], key=np.sum)
     return weight * (rare.sum() / (rare @ rare))

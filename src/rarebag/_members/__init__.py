@@ -6,11 +6,12 @@ import lightgbm
 
 from rarebag._members.boosted import BoostedBackend
 from rarebag._members.classifier import ClassifierBackend
+from rarebag._members.instance_params import check_columns
 from rarebag._members.logistic import LogisticBackend
 from rarebag._members.protocol import Backend, Data, Job
 from rarebag._reweighting import refuse_class_weights
 
-__all__ = ["Backend", "Data", "Job", "choose_backend"]
+__all__ = ["Backend", "Data", "Job", "check_columns", "choose_backend"]
 
 
 def choose_backend(estimator: Any) -> Backend:

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from rarebag._execution import Table
 from rarebag._members.classifier import fit_clone
+from rarebag._members.newton import fit_ridge, solve
 from rarebag._members.protocol import Backend, Data, Job
 from rarebag._plan import Target, pilot_sample
 from rarebag._pool import LinearPool
@@ -16,6 +17,7 @@ from rarebag._pool.design import LinearDesign
 from rarebag._table import Block, Schema
 
 _DESIGN_ROWS = 30_000  # majority rows from which scales are learned
+_FEW_VALUES = 10
 _MAX_NEWTON_COLUMNS = 150  # a Hessian costs the square of this for each row
 
 
@@ -46,8 +48,8 @@ class LogisticBackend(Backend):
                 'read. Use estimator="logistic", which encodes them.'
             )
         sample = pilot_sample(target, rng, _DESIGN_ROWS)
-        job = (table.take(sample.rows), sample.weight)
-        [self.design] = table.run(LinearDesign.outline(schema).fitted, [job])
+        job = (LinearDesign.outline(schema), table.take(sample.rows), sample.weight)
+        [self.design] = table.run(_learn_design, [job])
         if self.estimator is not None:
             self.design.flagged = self.design.flagged[:0]
         width, n_numeric = len(self.design.sources), len(self.design.numeric)
@@ -60,22 +62,10 @@ class LogisticBackend(Backend):
             train = train._replace(X=train.X.astype(np.float64, copy=False))
             model = fit_clone(self.estimator, train, job.seed, self.weighted or not job.plain)
             return Line(model.coef_[0], model.intercept_[0] if model.fit_intercept else 0.0)
-        from sklearn.linear_model import LogisticRegression
-
         X, centre = self._standardise(train.X)
-        weight = train.weight / self.unit
-        rate = np.average(train.y, weights=weight)
-        model = LogisticRegression(
-            solver="newton-cholesky" if self.can_thin else "newton-cg",
-            tol=1e-3 * min(rate, 1 - rate),  # it bounds a mean over rows, most of them easy
-            max_iter=200,
-        ).fit(X, train.y, sample_weight=weight)
-        coef, hessian = model.coef_[0] / self.scale, None
-        if self.can_thin:
-            p = expit(model.decision_function(X))
-            rooted = np.column_stack([X, np.ones(len(p))]) * np.sqrt(weight * p * (1 - p))[:, None]
-            hessian = rooted.T @ rooted + np.diag(np.append(np.ones(len(coef)), 1e-9))
-        return Line(coef, model.intercept_[0] - centre @ coef, hessian)
+        fitted, hessian = fit_ridge(X, train.y, train.weight / self.unit, exact=self.can_thin)
+        coef = fitted[:-1] / self.scale
+        return Line(coef, fitted[-1] - centre @ coef, hessian)
 
     def pool(self, members: list, offsets: NDArray) -> LinearPool:
         coefs, intercepts, _ = zip(*members, strict=True)
@@ -89,7 +79,7 @@ class LogisticBackend(Backend):
 
     def step(self, member: Line, gradient: NDArray) -> Line:
         assert member.hessian is not None
-        step = np.linalg.solve(member.hessian, gradient)
+        step = solve(member.hessian, gradient)
         # Sampling noise alone gives a decrement below one a coefficient. Far more means outliers,
         # for which the sample's Hessian does not hold.
         step /= max(1, np.sqrt(step @ gradient / len(step)))
@@ -109,3 +99,14 @@ class LogisticBackend(Backend):
         centre = np.where(X.getnnz(axis=0) == X.shape[0], self.centre, 0)
         X.data = (X.data - centre[X.indices]) / self.scale[X.indices]
         return X, centre
+
+
+def _learn_design(outline: LinearDesign, block: Block, weight: NDArray) -> LinearDesign:
+    design = outline.fitted(block, weight)
+    # A column's only values may be tiny by chance, and a later, usual one would then swamp its
+    # row. Such columns take at least the scale that is typical among them.
+    counts = np.asarray((block != 0).sum(axis=0)).ravel()[design.numeric]
+    few = counts < _FEW_VALUES
+    if (seen := few & (counts > 0)).any():
+        design.scale[few] = np.maximum(design.scale[few], np.median(design.scale[seen]))
+    return design
