@@ -1,0 +1,171 @@
+"""Invariants of the plan, over random counts, weights, groups and settings."""
+
+import numpy as np
+import pytest
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import logit
+
+from rarebag._plan import Layout, Target, make_plan, pilot_sample
+from rarebag._plan.dealing import deal_folds, deal_subsets, most_folds
+from rarebag._plan.membership import merge_rows, rows_by_subset
+
+quick = settings(max_examples=80, deadline=None, derandomize=True, database=None)
+
+
+@st.composite
+def targets(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 999)))
+    counts = [draw(st.integers(1, 60)), draw(st.integers(60, 600)), draw(st.integers(0, 40))]
+    kind = rng.permutation(np.repeat([1, 0, 2], counts))
+    weight = rng.uniform(0.1, 5, len(kind)) * (kind < 2) if counts[2] else None
+    y = np.where(kind == 2, rng.integers(2, size=len(kind)), kind) == draw(st.integers(0, 1))
+    groups = None
+    if draw(st.booleans()):
+        groups = rng.geometric(draw(st.sampled_from([0.02, 0.3, 0.8])), len(y))
+        groups = 2 * groups + y * draw(st.booleans())  # some hold one class each
+    return Target(y, weight, groups)
+
+
+@st.composite
+def plans(draw):
+    target, rng = draw(targets()), np.random.default_rng(0)
+    n_folds = min(draw(st.sampled_from([0, 2, 5, 10])), most_folds(target))
+    layout = Layout(
+        n_members=draw(st.integers(1, 12)),
+        n_hard=draw(st.sampled_from([0, 1, 30, target.n_majority])),
+        n_folds=n_folds if n_folds > 1 else 0,
+        n_thin=draw(st.sampled_from([40, 10_000])),
+        stops_early=False,
+        calibrates=n_folds > 1,
+    )
+    scores = rng.normal(size=len(target.y)).round(1) if layout.n_hard else None
+    try:
+        return make_plan(target, layout, scores, rng)
+    except ValueError as error:
+        if "too few majority rows" not in str(error):
+            raise
+        reject()
+
+
+@quick
+@given(plans())
+def test_subsets_split_the_majority(plan):
+    subsets = plan.membership().subsets()
+    assert len(subsets) == plan.layout.n_members
+    assert all(len(subset) for subset in subsets)
+    assert_array_equal(np.sort(np.concatenate(subsets)), np.flatnonzero(plan.target.majority))
+    if plan.target.groups is None and not plan.layout.n_folds:
+        assert np.ptp([len(subset) for subset in subsets]) <= 1
+
+
+@quick
+@given(plans())
+def test_members_train_on_every_row_and_the_record_says_so(plan):
+    plan = plan.without_folds() if plan.layout.n_members == 1 else plan
+    target, trained = plan.target, [sample for sample, *_ in plan.training(thin=False)]
+    for sample, recorded in zip(trained, plan.membership().training_rows(), strict=True):
+        assert_array_equal(sample.rows, recorded)
+        assert (sample.weight > 0).all()
+        assert 0 < sample.y.sum() < len(sample.y)
+    used = np.unique(np.concatenate([sample.rows for sample in trained]))
+    assert_array_equal(used, np.flatnonzero(target.events | target.majority))
+    assert np.count_nonzero(plan.shared & target.majority) == plan.layout.n_hard
+
+
+@quick
+@given(plans())
+def test_nothing_held_out_is_trained_on(plan):
+    groups = plan.target.groups
+    unit = np.arange(len(plan.fold)) if groups is None else groups
+    for member, (sample, *_) in enumerate(plan.training(thin=False)):
+        held = plan.sample.rows[plan.held_out(member)]
+        assert not np.intersect1d(unit[held], unit[sample.rows]).size
+        assert plan.target.events[held].any() == bool(plan.layout.n_folds)
+
+
+@quick
+@given(plans())
+def test_every_member_is_at_the_natural_rate_after_its_offset(plan):
+    for sample, _, offset in plan.training(thin=False):
+        rate = np.average(sample.y, weights=sample.weight)
+        assert logit(rate) - offset == pytest.approx(logit(plan.target.rate), abs=1e-6)
+
+
+@quick
+@given(plans())
+def test_the_working_sample_and_what_it_misses_add_up_to_the_table(plan):
+    total = plan.weight_left_out().astype(float)
+    total[plan.sample.rows] += plan.sample.weight
+    assert_allclose(total, plan.target.weight_of(np.arange(len(total))), rtol=1e-4)
+
+
+@quick
+@given(targets(), st.integers(2, 10))
+def test_every_fold_has_both_classes_and_whole_groups(target, n_folds):
+    n_folds = min(n_folds, most_folds(target))
+    fold = deal_folds(target, n_folds, np.random.default_rng(0))
+    for side in (target.events, target.majority):
+        counts = np.bincount(fold[side], minlength=n_folds)
+        assert counts.min() > 0
+        assert target.groups is not None or np.ptp(counts) <= 1
+    if target.groups is not None:
+        present = target.events | target.majority
+        pairs = np.unique([target.groups[present], fold[present]], axis=1)
+        assert len(np.unique(pairs[0])) == pairs.shape[1]
+
+
+def test_uneven_groups_fill_the_folds_evenly():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(300), 3000 // np.arange(3, 303))
+    target = Target(rng.random(len(groups)) < 0.05, None, groups)
+    fold = deal_folds(target, 5, rng)
+    for side in (target.events, target.majority):
+        assert_allclose(np.bincount(fold[side]), side.sum() / 5, rtol=0.2)
+
+
+def test_subsets_are_random_draws_from_sorted_rows():
+    target, rng = Target(np.arange(40_000) < 100), np.random.default_rng(0)
+    subset = deal_subsets(target, 4, deal_folds(target, 5, rng), 5, rng)
+    for rows in rows_by_subset(subset, 4):
+        assert_allclose(np.bincount(rows // 10_000), len(rows) / 4, rtol=0.1)
+        assert_allclose(np.bincount(rows % 4), len(rows) / 4, rtol=0.1)
+
+
+@pytest.mark.parametrize("n_members", [255, 256, 257])
+def test_member_numbers_do_not_overflow(n_members):
+    target, rng = Target(np.arange(3000) < 10), np.random.default_rng(0)
+    subset = deal_subsets(target, n_members, deal_folds(target, 10, rng), 10, rng)
+    sizes = [len(rows) for rows in rows_by_subset(subset, n_members)]
+    assert (sum(sizes), len(sizes)) == (2990, n_members)
+    assert np.ptp(sizes) <= 2
+
+
+def test_the_thin_draw_is_unbiased():
+    rng = np.random.default_rng(0)
+    scores, weight = rng.normal(-4, 1.5, 5000), rng.uniform(0.2, 3, 5000)
+    target = Target(np.arange(5000) < 50, weight)
+    layout = Layout(
+        n_members=3, n_hard=100, n_folds=0, n_thin=500, stops_early=False, calibrates=False
+    )
+    samples = [make_plan(target, layout, scores, rng).sample for _ in range(100)]
+    assert max(len(sample.rows) for sample in samples) < 1000
+    for part in (scores < -4, scores >= -4):
+        totals = [sample.weight @ part[sample.rows] for sample in samples]
+        assert np.mean(totals) == pytest.approx(weight @ part, rel=0.03)
+
+
+@quick
+@given(targets())
+def test_the_pilot_s_sample_and_reweighted_rows_are_at_the_asked_rate(target):
+    sample = pilot_sample(target, np.random.default_rng(0))
+    assert np.average(sample.y, weights=sample.weight) == pytest.approx(target.rate)
+    assert np.average(target.y, weights=target.weights_at_rate(0.007)) == pytest.approx(0.007)
+
+
+@quick
+@given(st.sets(st.integers(0, 50)), st.sets(st.integers(0, 50)))
+def test_merging_rows_is_a_union(first, second):
+    merged = merge_rows(np.array(sorted(first), int), np.array(sorted(second), int))
+    assert merged.tolist() == sorted(first | second)

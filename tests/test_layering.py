@@ -1,0 +1,65 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rarebag
+
+ROOT = Path(rarebag.__file__).parent
+CORE = ["_prior", "_table", "_plan", "_members", "_pool", "_calibration", "_training", "_model"]
+TOP = {"_ensemble", "_resampled", "_evaluation", "_export", "_dask", "_inspection"}
+HEAVY = {"imblearn", "matplotlib", "numba", "dask", "distributed", "pandas", "polars", "pyarrow"}
+
+
+def files_of(part):
+    return list((ROOT / part).rglob("*.py")) or [ROOT / f"{part}.py"]
+
+
+def imports(nodes):
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def parse(path):
+    return ast.parse(path.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("part", CORE)
+def test_the_core_never_imports_the_top(part):
+    for path in files_of(part):
+        assert not [name for name in imports(ast.walk(parse(path))) if TOP & {*name.split(".")}], (
+            path
+        )
+
+
+def test_the_offset_arithmetic_needs_only_numpy_and_scipy():
+    packages = {name.partition(".")[0] for name in imports(ast.walk(parse(ROOT / "_prior.py")))}
+    assert packages - sys.stdlib_module_names <= {"numpy", "scipy"}
+
+
+def test_only_scikit_learn_s_public_names_are_imported():
+    names = [name for path in ROOT.rglob("*.py") for name in imports(ast.walk(parse(path)))]
+    assert not [name for name in names if name.startswith("sklearn") and "._" in name]
+
+
+def test_importing_rarebag_loads_nothing_heavy():
+    """The heavy modules are blocked, since LightGBM and scikit-learn load those that they find."""
+    code = f"""
+import sys
+class Absent:
+    def find_spec(self, name, *args):
+        if name in {sorted(HEAVY)}:
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent())
+import numpy as np, rarebag
+X = np.random.default_rng(0).normal(size=(500, 2))
+for kind in ("lightgbm", "logistic"):
+    rarebag.BalancedBaggingCorrected(kind, n_jobs=1).fit(X, X[:, 0] > 1).predict_proba(X)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0, done.stderr
