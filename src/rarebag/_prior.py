@@ -104,3 +104,11 @@ def correct_prior(p: ArrayLike, train_rate: float, true_rate: float) -> Any:
         return float(corrected)
     series: Any = p
     return series * 0.0 + corrected if hasattr(p, "to_frame") else corrected
+
+
+def weights_at_rate(y: NDArray[np.bool_], weight: NDArray, rate: float) -> NDArray:
+    """Rescale each class's weights so that True has the share `rate`, keeping their total."""
+    own_rate = np.average(y, weights=weight)
+    if not 0 < own_rate < 1:
+        return weight
+    return weight * np.where(y, rate / own_rate, (1 - rate) / (1 - own_rate))

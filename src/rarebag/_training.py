@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from scipy.special import expit, logit
 
 from rarebag._calibration import Sigmoid, carry_sigmoid, fit_sigmoid
-from rarebag._execution import Table
+from rarebag._execution import Table, one_blas_thread
 from rarebag._members import Backend, Data, Job
 from rarebag._plan import Membership, Plan, Settings, Target, choose_layout, make_plan, pilot_sample
-from rarebag._plan.dealing import most_folds
 from rarebag._plan.membership import rows_by_subset
 from rarebag._pool import Pool
-from rarebag._prior import prior_offset
+from rarebag._prior import prior_offset, weights_at_rate
 from rarebag._table import Schema
-
-_thread_pools = cache(ThreadpoolController)
-DEBUG: dict = {}
 
 
 def train(
@@ -33,24 +29,12 @@ def train(
     rng: np.random.Generator,
 ) -> tuple[Pool, Sigmoid, Membership]:
     """Return the pool, its calibration, and the record of who trained on what."""
-    layout = choose_layout(
-        settings,
-        target,
-        table.row_values,
-        can_share=backend.can_share,
-        can_stop=backend.can_stop,
-        has_validation=validation is not None,
-        max_folds=most_folds(target),
-    )
-    # Members are the unit of parallel work, and BLAS rounds differently with each thread count.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         backend.prepare(schema, table, target, rng)
-        plan = make_plan(
-            target,
-            layout,
-            _pilot_scores(backend, table, target, rng) if layout.n_hard else None,
-            rng,
-        )
+        layout = choose_layout(settings, target, backend, table.row_values, validation is not None)
+        risks = _pilot_scores(backend, table, target, rng) if layout.n_hard else None
+        plan = make_plan(target, layout, risks, rng)
+        del risks
         members, pool = _fit_members(backend, table, plan, validation, rng)
         sigmoid = _calibrate(pool, table, plan, validation) if layout.calibrates else Sigmoid()
         if layout.n_members == 1 and layout.n_folds:
@@ -58,7 +42,6 @@ def train(
             plan = plan.without_folds()
             like = members[0] if layout.stops_early else None
             _, pool = _fit_members(backend, table, plan, None, rng, like)
-    DEBUG["plan"] = plan
     return pool, sigmoid, plan.membership()
 
 
@@ -98,8 +81,9 @@ def _fit_members(
             if layout.stops_early and validation is None:
                 held = plan.sample.where(plan.held_out(k))
                 valid = Data(table.take(held.rows), held.y, held.weight)
-            if valid is not None and offsets[k]:  # score it at the rate that it trains at
-                valid = valid._replace(weight=valid.weight * np.exp(offsets[k] * valid.y))
+            if valid is not None:  # score it at the rate that it trains at
+                rate = expit(logit(plan.target.rate) + offsets[k])
+                valid = valid._replace(weight=weights_at_rate(valid.y, valid.weight, rate))
             job = replace(shared_job, index=k, seed=seeds[k])
             yield Data(table.take(own.rows), own.y, own.weight), valid, job
 
@@ -137,7 +121,6 @@ def _calibrate(pool: Pool, table: Table, plan: Plan, validation: Data | None) ->
     rows, y, weight = plan.sample
     scores = np.hstack(table.scan(pool.member_scores, rows=rows))
     held_out = np.array([plan.held_out(k) for k in range(len(scores))])
-    DEBUG["cal"] = (scores, held_out, y, weight)
     return carry_sigmoid(scores, held_out, y, weight)
 
 

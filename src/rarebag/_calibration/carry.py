@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from rarebag._calibration.maps import Sigmoid, fit_sigmoid, sigmoid_with_mean
-
-CARRY = 1.0
+from rarebag._prior import weights_at_rate
 
 
 def carry_sigmoid(scores: NDArray, held_out: NDArray, y: NDArray, weight: NDArray) -> Sigmoid:
@@ -16,13 +15,17 @@ def carry_sigmoid(scores: NDArray, held_out: NDArray, y: NDArray, weight: NDArra
     has no held-out scores of its own; but it is a member less that member's noise, and noise
     flattens a calibration slope by a known factor.
     """
+    pool, rate = scores.mean(axis=0), np.average(y, weights=weight)
+    if not held_out.any():  # too few events to judge a slope by
+        return sigmoid_with_mean(1.0, pool, weight, rate)
     member, row = np.nonzero(held_out)
-    single = fit_sigmoid(scores[member, row], y[row], weight[row])
-    pool = scores.mean(axis=0)
+    # The folds that were held out need not have the table's rate, least of all with groups.
+    held_weight = weights_at_rate(y[row], weight[row], rate)
+    single = fit_sigmoid(scores[member, row], y[row], held_weight)
     p = expit(single(pool))
     focus = weight * p * (1 - p) + 1e-300
     spread = np.average((pool - np.average(pool, weights=focus)) ** 2, weights=focus)
     noise = np.average(scores.var(axis=0), weights=focus)
-    gain = 1 + CARRY * noise / max(spread, noise, 1e-12)
+    gain = 1 + noise / max(spread, noise, 1e-12)
     level = np.average(expit(single(scores)).mean(axis=0), weights=weight)
     return sigmoid_with_mean(single.slope * gain, pool, weight, level)

@@ -5,19 +5,23 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
 from rarebag._execution import Table
-from rarebag._members import recipe
+from rarebag._members.boosting import boost
 from rarebag._members.instance_params import read_instance
 from rarebag._members.protocol import Backend, Data, Job
+from rarebag._members.recipe import PILOT, Recipe, member_recipe
 from rarebag._plan import Target
 from rarebag._pool import ForestPool, model_text
 from rarebag._pool.scorer import Scorer
 from rarebag._table import Schema
+
+# Trees of different shapes overlap little, so their steps together may be several whole ones.
+_TREES_AT_ONCE = 8
+_STEP_PENALTY = 5.0
 
 
 @dataclass
@@ -57,37 +61,19 @@ class BoostedBackend(Backend):
             self.unit = 1.0
 
     def fit(self, train: Data, valid: Data | None, job: Job) -> Trees:
-        patience = recipe.S["patience"]
         if self.instance is None:
-            params, rounds = recipe.member_recipe(
-                self.n_events, self.schema.n_features, job.index, bool(valid or job.like)
-            )
-            params["seed"] = job.seed
+            recipe = member_recipe(self.n_events, self.schema.n_features, valid is not None)
+            seed = {"seed": job.seed}
         else:
-            params, rounds = self.instance.params | self._seed(job), self.instance.rounds
-            patience = self.instance.patience or patience
+            recipe = Recipe(self.instance.params, self.instance.rounds)
+            recipe = recipe._replace(patience=self.instance.patience or recipe.patience)
+            seed = self._seed(job)
         if job.like is not None:
-            rounds = job.like.text.count("\nTree=")
-        booster = self._start(params, train, valid, job)
-        best_loss, best_round = np.inf, 0
-        for done in range(1, rounds + 1):
-            if job.fit.abandoned:
-                break
-            booster.update()
-            if valid is not None:
-                loss = booster.eval_valid()[0][2]
-                if loss < best_loss * (1 - recipe.S["delta"]):
-                    best_loss, best_round = loss, done
-                elif done - best_round >= patience:
-                    break
-        return Trees(booster.model_to_string(best_round and best_round + recipe.S["keep"]))
+            recipe = recipe._replace(rounds=job.like.text.count("\nTree="))
+        return self._boost(recipe, seed, train, valid, job)
 
     def pilot(self, train: Data, job: Job) -> Trees:
-        params, rounds = recipe.pilot_recipe()
-        booster = self._start(params | {"seed": job.seed}, train, None, job)
-        for _ in range(rounds):
-            booster.update()
-        return Trees(booster.model_to_string())
+        return self._boost(PILOT, {"seed": job.seed}, train, None, job)
 
     def pool(self, members: list, offsets: NDArray) -> ForestPool:
         return ForestPool(offsets, [member.text for member in members])
@@ -104,11 +90,10 @@ class BoostedBackend(Backend):
         lines = model_text.lines(member.text, "leaf_weight")
         for row, line, size in zip(hessian, lines, n_leaves, strict=True):
             row[:size] = np.fromstring(line, sep=" ") if size > 1 else np.inf
-        # Every tree could take the whole step, so they share it. The gradient in the divisor
-        # keeps a row's log-odds from moving by more than 1.
-        step = (
-            gradient / (hessian + 5.0 + np.abs(gradient)) / len(gradient) * recipe.S.get("step", 1)
-        )
+        # Each tree could explain the whole gradient, so they share the step. The gradient in the
+        # divisor bounds it where a leaf's Hessian was tiny.
+        share = min(_TREES_AT_ONCE / len(gradient), 1 / _TREES_AT_ONCE)
+        step = share * gradient / (hessian + _STEP_PENALTY + np.abs(gradient))
         values = (row[:size] for row, size in zip(program.values - step, n_leaves, strict=True))
         return Trees(model_text.with_lines(member.text, "leaf_value", values))
 
@@ -120,22 +105,9 @@ class BoostedBackend(Backend):
             return {} if own is None and job.plain else {"seed": job.seed}
         return {"seed": int(own) + (0 if job.plain else job.index)}
 
-    def _start(self, params: dict, train: Data, valid: Data | None, job: Job) -> lightgbm.Booster:
-        params = params | recipe.REPRODUCIBLE | {"num_threads": job.n_threads}
-        params["metric"] = "binary_logloss" if valid else "None"
-
-        def dataset(data: Data, **more: Any) -> lightgbm.Dataset:
-            weight = None if (data.weight == self.unit).all() else data.weight / self.unit
-            return lightgbm.Dataset(
-                data.X,
-                data.y,
-                weight=weight,
-                params=params,
-                categorical_feature=self.categorical,
-                **more,
-            )
-
-        booster = lightgbm.Booster(params, training := dataset(train))
-        if valid is not None:
-            booster.add_valid(dataset(valid, reference=training), "valid")
-        return booster
+    def _boost(
+        self, recipe: Recipe, seed: dict[str, int], train: Data, valid: Data | None, job: Job
+    ) -> Trees:
+        recipe = recipe._replace(params=recipe.params | seed)
+        train = train._replace(weight=train.weight / self.unit)
+        return Trees(boost(recipe, train, valid, self.categorical, job))

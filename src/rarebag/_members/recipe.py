@@ -1,41 +1,61 @@
-"""LightGBM's parameters for a member: the library's own choice, or those of an instance."""
+"""The library's own LightGBM settings. docs/method.md gives the reasons."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-R: dict[str, Any] = dict(
-    learning_rate=0.2,
-    lambda_l2=5.0,
-    feature_fraction=0.5,
-    max_bin=63,
-    num_leaves=31,
-    min_data_in_leaf=10,
-    bin_construct_sample_cnt=20000,
+from rarebag._plan import FEW_EVENTS
+
+_MOST_LEAVES = 63
+_ROUNDS_TO_DOUBLE = 25
+
+
+class Recipe(NamedTuple):
+    """How to boost one model."""
+
+    params: dict[str, Any]
+    rounds: int  # at most
+    patience: int = 10
+    leaves_at: Callable[[int], int] | None = None  # the tree size, by round
+
+
+def member_recipe(n_events: int, n_features: int, stops: bool) -> Recipe:
+    """Return a member's settings. Without early stopping, the rounds follow the events."""
+    few = n_events <= FEW_EVENTS
+    params = {
+        "objective": "binary",
+        "learning_rate": 0.25,
+        # At a rare rate Hessians are tiny, and a free Newton step overshoots.
+        "max_delta_step": 1.0,
+        "lambda_l2": 1.0,
+        "min_data_in_leaf": 3,
+        "min_sum_hessian_in_leaf": 0.05,
+        "feature_fraction": 0.8 if few else 0.6,
+        "feature_fraction_bynode": 0.6 if few else 1.0,
+        "max_bin": 127 if n_features <= 20 else 63,
+        "bin_construct_sample_cnt": 20_000 if n_features <= 1000 else 200_000,
+    }
+    first_leaves = min(max(n_events / 1000, 6), 31)
+
+    def leaves_at(done: int) -> int:
+        # Simple or noisy tables stop while trees are small; the others go on to large ones.
+        return int(min(first_leaves * 2 ** (done / _ROUNDS_TO_DOUBLE), _MOST_LEAVES))
+
+    # A fold of two or three events can go on gaining by chance.
+    rounds = min(2000, 50 + n_events) if stops else int(min(max(2 * math.sqrt(n_events), 10), 60))
+    return Recipe(params, rounds, leaves_at=leaves_at)
+
+
+PILOT = Recipe(
+    {
+        "objective": "binary",
+        "learning_rate": 0.3,
+        "num_leaves": 15,
+        "lambda_l2": 1.0,
+        "min_data_in_leaf": 5,
+        "feature_fraction": 0.5,
+        "max_bin": 31,
+        "bin_construct_sample_cnt": 5000,
+    },
+    rounds=15,
 )
-S: dict[str, Any] = dict(patience=10, keep=0, delta=1e-4, pilot_rounds=15, pilot={}, fn=None)
-MAX_ROUNDS = 2000
-
-# Each feature's histogram is then summed by one thread, so the thread count changes nothing.
-REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
-
-
-def member_recipe(n_events: int, n_features: int, index: int, stops: bool) -> tuple[dict, int]:
-    """Return the parameters and the most rounds."""
-    params = {"objective": "binary", **R}
-    if S["fn"]:
-        params.update(S["fn"](n_events, n_features, index))
-    return params, MAX_ROUNDS if stops else 50
-
-
-def pilot_recipe() -> tuple[dict, int]:
-    """Return the parameters and rounds of a pilot."""
-    params = dict(
-        objective="binary",
-        learning_rate=0.3,
-        num_leaves=15,
-        max_bin=31,
-        lambda_l2=1.0,
-        feature_fraction=0.5,
-        min_data_in_leaf=5,
-        bin_construct_sample_cnt=5000,
-    )
-    return params | S["pilot"], S["pilot_rounds"]

@@ -1,11 +1,12 @@
 """Decide which rows each member trains and validates on, and with what weights."""
 
-from rarebag._plan.layout import MAX_MEMBERS, Layout, Settings, choose_layout
+from rarebag._plan.layout import FEW_EVENTS, MAX_MEMBERS, Layout, Settings, choose_layout
 from rarebag._plan.membership import Membership
 from rarebag._plan.plan import Plan, Sample, make_plan, pilot_sample
 from rarebag._plan.target import Target
 
 __all__ = [
+    "FEW_EVENTS",
     "MAX_MEMBERS",
     "Layout",
     "Membership",

@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
+from rarebag._plan.dealing import most_folds
 from rarebag._plan.target import Target
 
 MAX_MEMBERS = 2_000
-MEMBER_BYTES = 2**28  # "auto" keeps a subset below this size, at four bytes a value
+MEMBER_BYTES = 2**27  # "auto" keeps each part of a member's rows below this, at four bytes a value
 MIN_EVENTS_FOR_FOLDS = 10
-MAX_FOLDS = 10
-T = dict(K=4, F=5, hard=3.0, hard_max=0.2, thin=3.0, thin_min=2000)
+N_FOLDS = 10
+FEW_EVENTS = 3_000  # up to here variance dominates, and members are cheap
+_MIN_THIN_ROWS = 4_000
 
 
 @dataclass(frozen=True)
@@ -32,46 +35,58 @@ class Layout:
     n_folds: int  # zero where no rows are held out
     n_thin: int  # the easy rows, of all subsets together, in the working sample
     stops_early: bool
-    calibrates: bool
+    calibrates: bool  # with no rows held out, only the level is set
+
+
+class Abilities(Protocol):
+    """What the members' kind of learner can do."""
+
+    can_share: bool
+    can_stop: bool
+    can_thin: bool
 
 
 def choose_layout(
-    settings: Settings,
-    target: Target,
-    row_values: float,
-    *,
-    can_share: bool,
-    can_stop: bool,
-    has_validation: bool,
-    max_folds: int,
+    settings: Settings, target: Target, learner: Abilities, row_values: float, has_validation: bool
 ) -> Layout:
     """Return the layout, or raise where the settings cannot be met on these rows."""
-    n_members = _count_members(settings, target, row_values)
-    n_hard = _count_hard_rows(settings, target, n_members, can_share)
-    if settings.early_stopping is True and not can_stop:
+    most_rows = max(1, int(MEMBER_BYTES / (4 * row_values)))
+    will_thin = learner.can_thin and settings.hard_negatives != 0
+    n_members = _count_members(settings, target, math.inf if will_thin else most_rows)
+    n_hard = _count_hard_rows(settings, target, n_members, learner.can_share, most_rows)
+    if settings.early_stopping is True and not learner.can_stop:
         raise ValueError(
             "early_stopping=True needs LightGBM members that boost (not dart or rf). "
             'Leave it at "auto".'
         )
-    stops, calibrates = can_stop and bool(settings.early_stopping), bool(settings.calibration)
+    stops, calibrates = (
+        learner.can_stop and bool(settings.early_stopping),
+        bool(settings.calibration),
+    )
     n_folds = 0
     if (stops or calibrates) and not has_validation:
-        n_folds = min(max(n_members, T["F"]), MAX_FOLDS, max_folds)
+        n_folds = min(N_FOLDS, most_folds(target))
         if n_folds < 2 or target.n_events < MIN_EVENTS_FOR_FOLDS:
             _refuse_explicit_holdout(settings, target)
-            n_folds, stops, calibrates = 0, False, False
-    n_thin = int(n_members * max(T["thin"] * target.n_events, T["thin_min"]))
-    if not n_hard:  # without a pilot the draw is uniform, and needs more rows for the same error
-        n_thin = max(50 * target.n_events, 50_000)
+            n_folds, stops = 0, False
+    if n_hard:
+        n_thin = min(n_members, N_FOLDS) * max(_row_budget(target, most_rows), _MIN_THIN_ROWS)
+    else:  # without a pilot the draw is uniform, and needs more rows for the same error
+        n_thin = max(min(50 * target.n_events, most_rows), 50_000)
     return Layout(n_members, n_hard, n_folds, n_thin, stops, calibrates)
 
 
-def _count_members(settings: Settings, target: Target, row_values: float) -> int:
+def _row_budget(target: Target, most_rows: int) -> int:
+    """Return how many hard rows there are, and how many easy ones a member boosts on."""
+    return int(min(max(1.5 * target.n_events, 0.01 * target.n_majority), most_rows))
+
+
+def _count_members(settings: Settings, target: Target, most_rows: float) -> int:
     asked, ratio = settings.n_estimators, settings.sampling_strategy
     n_events, n_majority = target.n_events, target.n_majority
     if isinstance(ratio, str) and isinstance(asked, str):
-        count = min(T["K"], max(2, n_majority // n_events))
-        count = max(count, math.ceil(4 * row_values * n_majority / MEMBER_BYTES))
+        count = min(6 if n_events <= FEW_EVENTS else 4, max(2, n_majority // n_events))
+        count = max(count, math.ceil(n_majority / most_rows))
         return min(count, n_majority, MAX_MEMBERS)
     if isinstance(ratio, str):
         count, cause = int(asked), f"n_estimators={asked} asks for"
@@ -99,12 +114,14 @@ def _count_members(settings: Settings, target: Target, row_values: float) -> int
     return count
 
 
-def _count_hard_rows(settings: Settings, target: Target, n_members: int, can_share: bool) -> int:
+def _count_hard_rows(
+    settings: Settings, target: Target, n_members: int, can_share: bool, most_rows: int
+) -> int:
     asked = settings.hard_negatives
     if isinstance(asked, str):
         if not can_share or n_members == 1 or settings.sampling_strategy != "auto":
             return 0
-        return int(min(T["hard"] * target.n_events, T["hard_max"] * target.n_majority))
+        return min(_row_budget(target, most_rows), target.n_majority // 5)
     if asked and not can_share:
         raise ValueError(
             f'hard_negatives={asked} needs LightGBM or logistic members. Leave it at "auto".'

@@ -14,7 +14,7 @@ from rarebag._plan.membership import Membership, is_held_out, merge_rows, rows_b
 from rarebag._plan.target import Target
 from rarebag._prior import prior_offset
 
-P = dict(rows=5, min=2000, max_events=4000, power=0.5, floor=0.1)
+_PILOT_EVENTS, _PILOT_ROWS_PER_EVENT, _PILOT_MIN_ROWS = 4_000, 5, 2_000
 
 
 class Sample(NamedTuple):
@@ -60,7 +60,8 @@ class Plan:
     def training(self, thin: bool) -> Iterator[tuple[Sample, float, float]]:
         """Yield each member's rows, the factor on its easy rows' weights, and its offset.
 
-        With hard rows, easy rows are weighted up to stand for all subsets and no offset is left.
+        With hard rows, easy rows are weighted up to stand for all subsets, and the only offset
+        left is from uneven folds.
         With `thin`, only the easy rows of the working sample are given.
         """
         target, layout, sample = self.target, self.layout, self.sample
@@ -75,18 +76,21 @@ class Plan:
             if layout.n_members == 1:
                 own = own[~is_held_out(self.fold[own], member, layout.n_folds)]
             rows = merge_rows(own, shared[~is_held_out(self.fold[shared], member, layout.n_folds)])
-            y, factor, offset = target.y[rows], 1.0, 0.0
+            y, factor = target.y[rows], 1.0
             weight = (
                 sample.weight[np.searchsorted(sample.rows, rows)]
                 if thin
                 else target.weight_of(rows)
             )
             if layout.n_hard:
-                factor = self._easy_factor(member)
+                kept = ~is_held_out(self.fold, member, layout.n_folds)
+                easy_mass = target.mass(self.easy & kept)
+                factor = easy_mass / (target.mass(self.easy & kept & (self.subset == member)) or 1)
                 weight[self.easy[rows]] *= factor
+                rate = target.mass(target.y & kept) / target.mass(kept)
             else:
-                offset = prior_offset(np.average(y, weights=weight), target.rate)
-            yield Sample(rows, y, weight), factor, offset
+                rate = np.average(y, weights=weight)
+            yield Sample(rows, y, weight), factor, prior_offset(rate, target.rate)
 
     def weight_left_out(self) -> NDArray:
         """Return, by row, the weight that the working sample misses; it is negative in there."""
@@ -110,16 +114,13 @@ class Plan:
         shared_bits, shared_folds = np.packbits(self.shared), self.fold[self.shared]
         return Membership(self.subset, shared_bits, shared_folds, self.layout.n_folds, offsets)
 
-    def _easy_factor(self, member: int) -> float:
-        eligible = self.easy & ~is_held_out(self.fold, member, self.layout.n_folds)
-        own = self.target.mass(eligible & (self.subset == member))
-        return self.target.mass(eligible) / own if own else 1.0
 
-
-def pilot_sample(target: Target, rng: np.random.Generator, min_majority: int = 0) -> Sample:
+def pilot_sample(
+    target: Target, rng: np.random.Generator, min_majority: int = _PILOT_MIN_ROWS
+) -> Sample:
     """Draw a few majority rows per event, with weights that stand for the whole table."""
-    n_events = min(target.n_events, P["max_events"])
-    n_majority = min(target.n_majority, max(P["rows"] * n_events, P["min"], min_majority))
+    n_events = min(target.n_events, _PILOT_EVENTS)
+    n_majority = min(target.n_majority, max(_PILOT_ROWS_PER_EVENT * n_events, min_majority))
     drawn = [
         np.flatnonzero(side)[np.sort(rng.choice(total, size, replace=False, shuffle=False))]
         for side, total, size in (
@@ -143,7 +144,7 @@ def make_plan(
     shared = target.events.copy()
     risk = None
     if pilot_scores is not None:
-        risk = pilot_scores if target.event_label else -pilot_scores
+        risk = pilot_scores if target.event_label else np.negative(pilot_scores)
         shared[target.majority] = _highest(risk[target.majority], layout.n_hard)
     sample = _working_sample(target, shared, risk, layout.n_thin, rng)
     return Plan(target, layout, fold, subset, shared, sample)
@@ -166,8 +167,8 @@ def _working_sample(
         return Sample(rows, target.y[rows], target.weight_of(rows))
     chance = np.ones(n_easy, np.float32)
     if risk is not None:
-        chance = expit(risk[easy]) ** P["power"]
-        chance += P["floor"] * chance.mean() + 1e-12  # the pilot may be sure and wrong
+        chance = np.sqrt(expit(risk[easy]))
+        chance += 0.1 * chance.mean() + 1e-12  # the pilot may be sure and wrong
     if target.weight is not None:
         chance *= target.weight[easy] / target.weight.max()
     chance *= size / chance.sum(dtype=np.float64)

@@ -6,6 +6,7 @@ it sends missing values, is then the same test: go right if ``plane & mask > lim
 numbers leaves so that split s moves the rows that go right from one earlier leaf to leaf s + 1.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,8 @@ def translate(texts: list[str]) -> Program:
     plane, mask, limit = np.zeros((3, len(feature)), np.int64)
     order = np.argsort(feature, kind="stable")
     features, first = np.unique(feature[order], return_index=True)
-    edges, tables, n_planes = [], [], []
+    edges, n_planes = [], []
+    tables: list[NDArray] = []
     for splits in np.split(order, first)[1:]:
         if kind[splits[0]] & fmt.CATEGORICAL:
             encoded = _encode_categories([left_sets[i] for i in set_of[splits].tolist()])
@@ -125,4 +127,4 @@ def _category_sets(text: str) -> list[bytes]:
     words = fmt.numbers(text, "cat_threshold", np.int64).astype("<u4").tobytes()
     widths = np.diff(fmt.numbers(text, "cat_boundaries", np.int64))
     bounds = (4 * _starts(widths[widths > 0])).tolist()  # boundaries restart with each tree
-    return [words[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+    return [words[start:stop] for start, stop in pairwise(bounds)]
