@@ -5,6 +5,7 @@ DataFrame of those records into ``{marker: Markdown}``.
 """
 
 from benchmarks.sections import (
+    dask,
     drift,
     latency,
     logistic,
@@ -30,5 +31,6 @@ SECTIONS = {
         multiclass,
         wide,
         scaling,
+        dask,
     )
 }

@@ -59,7 +59,7 @@ class Partitions:
         """Return how many bytes of rows may be gathered for members at one time."""
         if chosen := dask.config.get("rarebag.batch-bytes", None):
             return dask.utils.parse_bytes(chosen)
-        client = getattr(self._get, "__self__", None)
+        client: Any = getattr(self._get, "__self__", None)
         if not hasattr(client, "scheduler_info"):
             return _BYTES_WITHOUT_CLUSTER
         # This lists the first few workers only.
