@@ -63,3 +63,8 @@ for kind in ("lightgbm", "logistic"):
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stderr
+
+
+def test_no_module_of_ours_imports_scipy_stats_on_loading():
+    names = [name for path in ROOT.rglob("*.py") for name in imports(parse(path).body)]
+    assert not [name for name in names if name.startswith("scipy.stats")]

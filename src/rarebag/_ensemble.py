@@ -46,8 +46,8 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
     hard_negatives : int or "auto", default="auto"
         How many of the most event-like majority rows all members see beside their own subset.
     calibration : {"auto", "sigmoid"} or None, default="auto"
-        Whether to fit a sigmoid on held-out rows; "auto" does from 10 events up. None leaves the
-        prior correction alone.
+        Whether to fit a sigmoid on held-out rows; "auto" does from 10 events up, and with fewer
+        sets only the mean risk. None leaves the prior correction alone.
     early_stopping : bool or "auto", default="auto"
         Whether LightGBM members stop when held-out rows no longer gain; "auto" does from 10
         events up.

@@ -15,8 +15,16 @@ from truth import draw
 
 from rarebag import BalancedBaggingCorrected
 from rarebag._execution import count_threads
+from rarebag._members import boosting
 
 
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Give LightGBM all its threads, which a small table would not get."""
+    monkeypatch.setattr(boosting, "_VALUES_PER_THREAD", 1)
+
+
+@pytest.mark.usefixtures("as_if_large")
 @pytest.mark.parametrize(("n_estimators", "counts"), [(1, [2]), (2, [4]), ("auto", [2, 3, None])])
 def test_the_model_does_not_depend_on_n_jobs(make, n_estimators, counts):
     X, y, _ = draw(20_000, 0.005)
@@ -56,7 +64,7 @@ def test_members_run_at_the_same_time():
 
 
 @pytest.fixture
-def lightgbm_threads(monkeypatch):
+def lightgbm_threads(monkeypatch, as_if_large):
     """The thread and the `num_threads` of every Booster that starts training."""
     seen, start = [], lightgbm.Booster.__init__
 
@@ -71,7 +79,7 @@ def lightgbm_threads(monkeypatch):
 
 def test_spare_cores_go_to_the_members(lightgbm_threads):
     member = lightgbm.LGBMClassifier(n_estimators=2)
-    BalancedBaggingCorrected(member, 2, hard_negatives=0, n_jobs=4).fit(*draw(30_000)[:2])
+    BalancedBaggingCorrected(member, 2, hard_negatives=0, n_jobs=4).fit(*draw(2000)[:2])
     assert [count for _, count in lightgbm_threads] == [2, 2]
     assert count_threads(BalancedBaggingCorrected().n_jobs) == joblib.cpu_count()
 
@@ -112,6 +120,7 @@ def test_predicting_and_fitting_from_several_threads(make):
 def test_fitting_while_other_threads_use_lightgbm(run_script):
     output = run_script("""
         import threading, lightgbm, numpy as np, rarebag
+        rarebag._members.boosting._VALUES_PER_THREAD = 1000
         rng = np.random.default_rng(0)
         X = rng.normal(size=(6000, 6))
         y = X[:, 0] + rng.normal(size=6000) > 2.3

@@ -126,7 +126,8 @@ def test_awkward_groups_leave_the_risks_right(make, name, settings):
     X, y, _ = draw(15_000)
     groups = group_layouts(y, np.random.default_rng(0))[name]
     p = risk_of(make(**settings).fit(X, y, groups=groups), NEW.X)
-    assert_honest(p, NEW.risk, level=0.2, tilt=0.3, least_skill=0.7)
+    slack = 2 if name == "one huge" else 1  # some 45 events lie outside that group
+    assert_honest(p, NEW.risk, level=0.17 * slack, tilt=0.25 * slack, least_skill=0.7)
 
 
 @pytest.mark.parametrize("balanced", [False, True])
