@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse, vstack
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
 from rarebag._table import take_rows
@@ -68,14 +68,16 @@ class LocalTable:
     def run(self, function: Callable, jobs: Iterable[tuple], count: int = 1) -> list:
         if count == 1:
             return [function(*job) for job in jobs]
-        parallel = Parallel(
+        # scikit-learn's Parallel resets the warning filters in each task, and threads then race.
+        parallel = joblib.Parallel(
             _workers(self.n_jobs),
             prefer="threads",
             batch_size=1,
             pre_dispatch="n_jobs",  # each waiting job holds a copy of its rows
             return_as="generator" if self.verbose else "list",
         )
-        results = parallel(delayed(on_one_blas_thread)(function, *job) for job in jobs)
+        task, config = joblib.delayed(run_job), get_config()
+        results = parallel(task(function, job, config) for job in jobs)
         if self.verbose:
             from tqdm.auto import tqdm
 
@@ -119,10 +121,10 @@ def one_blas_thread() -> AbstractContextManager:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def on_one_blas_thread(function: Callable, *arguments: Any) -> Any:
-    """Call a function in a worker process, which does not inherit the fit's limit."""
-    with one_blas_thread():
-        return function(*arguments)
+def run_job(function: Callable, job: tuple, config: dict[str, Any]) -> Any:
+    """Run a job in a worker, which inherits neither the BLAS limit nor scikit-learn's settings."""
+    with one_blas_thread(), config_context(**config):
+        return function(*job)
 
 
 def count_threads(n_jobs: int | None) -> int:

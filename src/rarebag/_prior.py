@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 
 def check_rate(value: Any, name: str) -> float:
@@ -112,3 +114,14 @@ def weights_at_rate(y: NDArray[np.bool_], weight: NDArray, rate: float) -> NDArr
     if not 0 < own_rate < 1:
         return weight
     return weight * np.where(y, rate / own_rate, (1 - rate) / (1 - own_rate))
+
+
+def shift_to_rate(log_odds: NDArray, weight: NDArray | None, rate: float) -> float:
+    """Return what to add to the log-odds for their mean probability to be `rate`."""
+    if rate > 0.5:  # small probabilities are the precise ones
+        return -shift_to_rate(-log_odds, weight, 1 - rate)
+
+    def excess(shift: float) -> float:  # in logs it is nearly straight, and a few trials do
+        return np.log(np.average(expit(log_odds + shift), weights=weight) / rate + 1e-300)
+
+    return brentq(excess, logit(rate) - log_odds.max() - 1, logit(rate) - log_odds.min() + 1)

@@ -1,10 +1,12 @@
 import os
+import warnings
 
 import cloudpickle
 import dask.dataframe as dd
 import joblib
 import numpy as np
 import pytest
+import sklearn
 from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_array_equal
 from sklearn.naive_bayes import GaussianNB
@@ -79,3 +81,17 @@ def test_a_worker_that_dies_changes_nothing(client, table, tmp_path):
     assert_array_equal(model.fit(frame, y).predict_proba(X), expected)
     assert (tmp_path / "4").read_text() != (tmp_path / "5").read_text()
     client.wait_for_workers(2, timeout=60)
+
+
+def test_members_in_threads_get_the_settings_and_leave_warning_filters_alone(table):
+    class Witness(GaussianNB):
+        def fit(self, X, y):
+            self.seen_ = sklearn.get_config()["working_memory"], warnings.filters is filters
+            return super().fit(X, y)
+
+    filters = warnings.filters
+    model = BalancedBaggingCorrected(Witness(), 20, n_jobs=2)
+    with sklearn.config_context(working_memory=77):
+        model.fit(table[0][["a"]].to_numpy(), table[1])
+    assert {member.seen_[0] for member in model.estimators_} == {77}
+    assert any(member.seen_[1] for member in model.estimators_)

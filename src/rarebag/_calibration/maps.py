@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit
+
+from rarebag._prior import shift_to_rate
 
 _SLOPE_PRIOR_SD = 0.5
 _MIN_SLOPE = 1e-3  # a slope of zero or less would lose the ranking
@@ -93,18 +96,11 @@ def sigmoid_with_mean(
     slope: float, scores: NDArray, weight: NDArray | None, rate: float
 ) -> Sigmoid:
     """Return the sigmoid of the given slope under which the mean probability is `rate`."""
-    from scipy.optimize import brentq
-
-    z = slope * scores
-    low, high = logit(rate) - z.max() - 1, logit(rate) - z.min() + 1
-    intercept = brentq(lambda b: np.average(expit(z + b), weights=weight) - rate, low, high)
-    return Sigmoid(float(slope), float(intercept))
+    return Sigmoid(float(slope), shift_to_rate(slope * scores, weight, rate))
 
 
 def fit_isotonic(scores: NDArray, y: NDArray, weight: NDArray | None = None) -> Isotonic:
     """Fit an increasing map through the centres of the isotonic regression's steps."""
-    from scipy.optimize import isotonic_regression
-
     weight = _as_counts(y, weight)
     used = weight > 0
     levels, level_of = np.unique(scores[used], return_inverse=True)

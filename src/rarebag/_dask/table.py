@@ -10,10 +10,11 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import get_config
 from tqdm.auto import tqdm
 
 from rarebag._dask.partitions import Partitions, new_name
-from rarebag._execution import on_one_blas_thread, stack_rows
+from rarebag._execution import run_job, stack_rows
 from rarebag._members import Data
 from rarebag._table import Block, Matrix, Schema
 
@@ -90,7 +91,8 @@ class DaskTable:
 
     def _run_batch(self, function: Callable, jobs: list[tuple]) -> list:
         """Run jobs on one pass: each partition is cut into a piece for each job that needs it."""
-        schema, shared, cut, piece, fit = map(new_name, ("schema", "shared", "cut", "piece", "fit"))
+        steps = ("schema", "shared", "cut", "piece", "stack", "fit")
+        schema, shared, cut, piece, stack, fit = map(new_name, steps)
         tasks: dict = {schema: _constant(self.schema), shared: _constant(function)}
         wanted: list[dict[int, list[NDArray]]] = [{} for _ in self.parts]
         for j, job in enumerate(jobs):
@@ -104,7 +106,8 @@ class DaskTable:
                     tasks[piece, i, j] = (itemgetter(j), (cut, i))
                     pieces.append((piece, i, j))
             outline = _with_rows(job, (Taken(np.empty(0)) for _ in takes))
-            tasks[fit, j] = (partial(_run, outline), shared, pieces)
+            tasks[stack, j] = (_stack, pieces)  # on its own, so the pieces are freed before the fit
+            tasks[fit, j] = (partial(_run, outline, get_config()), shared, (stack, j))
         for i, part in enumerate(self.parts):
             if wanted[i]:
                 tasks[cut, i] = (partial(_cut, part.fingerprint, wanted[i]), part.key, schema)
@@ -162,9 +165,12 @@ def _cut(expected: str, wanted: dict, partition: Any, schema: Schema) -> dict[in
     return {j: [matrix[rows] for rows in by_take] for j, by_take in wanted.items()}
 
 
-def _run(job: tuple, function: Callable, pieces: list[list[Block]]) -> Any:
-    blocks = map(stack_rows, zip(*pieces, strict=True))
-    return on_one_blas_thread(function, *_with_rows(job, blocks))
+def _stack(pieces: list[list[Block]]) -> list[Block]:
+    return [stack_rows(parts) for parts in zip(*pieces, strict=True)]
+
+
+def _run(job: tuple, config: dict, function: Callable, blocks: list[Block]) -> Any:
+    return run_job(function, _with_rows(job, iter(blocks)), config)
 
 
 def _rows(job: tuple) -> list[NDArray]:

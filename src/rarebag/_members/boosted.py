@@ -19,8 +19,6 @@ from rarebag._pool import ForestPool, model_text
 from rarebag._pool.scorer import Scorer
 from rarebag._table import Schema
 
-# Trees of different shapes overlap little, so their steps together may be several whole ones.
-_TREES_AT_ONCE = 8
 _STEP_PENALTY = 5.0
 
 
@@ -90,10 +88,9 @@ class BoostedBackend(Backend):
         lines = model_text.lines(member.text, "leaf_weight")
         for row, line, size in zip(hessian, lines, n_leaves, strict=True):
             row[:size] = np.fromstring(line, sep=" ") if size > 1 else np.inf
-        # Each tree could explain the whole gradient, so they share the step. The gradient in the
-        # divisor bounds it where a leaf's Hessian was tiny.
-        share = min(_TREES_AT_ONCE / len(gradient), 1 / _TREES_AT_ONCE)
-        step = share * gradient / (hessian + _STEP_PENALTY + np.abs(gradient))
+        # Each tree could explain the whole gradient, so they share one step between them. The
+        # gradient in the divisor keeps any row's log-odds from moving by more than 1.
+        step = gradient / (hessian + _STEP_PENALTY + np.abs(gradient)) / len(gradient)
         values = (row[:size] for row, size in zip(program.values - step, n_leaves, strict=True))
         return Trees(model_text.with_lines(member.text, "leaf_value", values))
 

@@ -33,12 +33,13 @@ def boost(recipe: Recipe, train: Data, valid: Data | None, categorical: list, jo
     if valid is not None:
         booster.add_valid(dataset(valid, training), "valid")
     best_loss, best_round, least_gain = np.inf, 0, 0.0
+    has_split = False  # LightGBM refuses new parameters where no column is usable
     for done in range(recipe.rounds):
         if job.fit.abandoned:
             break
-        if recipe.leaves_at is not None and done % _RESIZE_EVERY == 0:
+        if recipe.leaves_at is not None and done % _RESIZE_EVERY == 0 and has_split:
             booster.reset_parameter({"num_leaves": recipe.leaves_at(done)})
-        booster.update()
+        has_split = not booster.update()
         if valid is not None:
             loss = booster.eval_valid()[0][2]
             least_gain = least_gain or _LEAST_GAIN * loss

@@ -43,7 +43,7 @@ def member_recipe(n_events: int, n_features: int, stops: bool) -> Recipe:
 
     # A fold of two or three events can go on gaining by chance.
     rounds = min(2000, 50 + n_events) if stops else int(min(max(2 * math.sqrt(n_events), 10), 60))
-    return Recipe(params, rounds, leaves_at=leaves_at)
+    return Recipe(params | {"num_leaves": leaves_at(0)}, rounds, leaves_at=leaves_at)
 
 
 PILOT = Recipe(

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numba
 import numpy as np
-from numba import float64, int64, uint8, uint32, uint64, void
+from numba import float64, int16, int64, uint8, uint32, uint64, void
 from numpy.typing import NDArray
 
 _BLOCK = 1024  # rows whose planes stay in the processor's cache
+_FEW_ROWS = 8  # these are quicker walked down each tree, one by one
 
 
 def _kernel(*arguments: numba.types.Type) -> Callable:
@@ -27,7 +28,7 @@ _INDEX = int64[::1]
 @_kernel(
     numba.types.Array(float64, 2, "A", readonly=True),
     *(uint8[:, ::1], float64[:, ::1], _INDEX, float64[::1], _INDEX, uint8[::1], _INDEX, _INDEX),
-    *(uint32[:, ::1], uint8[:, :, ::1], _INDEX, float64[:, ::1], _INDEX),
+    *(uint32[:, ::1], uint8[:, :, ::1], int16[:, :, ::1], _INDEX, float64[:, ::1], _INDEX),
 )
 def run(
     X: NDArray,
@@ -41,6 +42,7 @@ def run(
     plane_start: NDArray,
     split_planes: NDArray,
     tests: NDArray,
+    children: NDArray,
     n_splits: NDArray,
     values: NDArray,
     tree_start: NDArray,
@@ -73,15 +75,24 @@ def run(
 
         for member in range(uint64(len(sums))):
             for tree in range(uint64(tree_start[member]), uint64(tree_start[member + uint64(1)])):
-                for i in range(n):
-                    leaf[i] = 0
-                for split in range(uint64(n_splits[tree])):
-                    source, mask = tests[tree, split, 0], tests[tree, split, 1]
-                    limit, target = tests[tree, split, 2], uint8(split + uint64(1))
-                    bytes_of = split_planes[tree, split]
+                if n <= _FEW_ROWS and n_splits[tree]:
                     for i in range(n):
-                        moves = (leaf[i] == source) & (uint8(planes[bytes_of, i] & mask) > limit)
-                        leaf[i] = max(leaf[i], target if moves else uint8(0))
+                        node = 0
+                        while node >= 0:
+                            at = uint64(node)
+                            byte = planes[split_planes[tree, at], i] & tests[tree, at, 1]
+                            node = children[tree, at, uint64(byte > tests[tree, at, 2])]
+                        leaf[i] = ~node
+                else:
+                    for i in range(n):
+                        leaf[i] = 0
+                    for split in range(uint64(n_splits[tree])):
+                        source, mask = tests[tree, split, 0], tests[tree, split, 1]
+                        limit, target = tests[tree, split, 2], uint8(split + uint64(1))
+                        tested = split_planes[tree, split]
+                        for i in range(n):
+                            moves = (leaf[i] == source) & (uint8(planes[tested, i] & mask) > limit)
+                            leaf[i] = max(leaf[i], target if moves else uint8(0))
                 for i in range(n):
                     sums[member, start + i] += values[tree, leaf[i]]
                 if leaves.size:

@@ -28,6 +28,7 @@ class Program(NamedTuple):
     plane_start: NDArray  # by feature
     planes: NDArray  # (trees, splits)
     tests: NDArray  # (trees, splits, 3): the leaf that is split, the mask and the limit
+    children: NDArray  # (trees, splits, 2): left and right; leaf k is written ~k
     n_splits: NDArray
     values: NDArray  # (trees, leaves)
     tree_start: NDArray  # by member
@@ -64,7 +65,10 @@ def translate(texts: list[str]) -> Program:
         tables.extend(own_tables)
         n_planes.append(len(own_tables))
 
-    source = _split_leaves(fmt.numbers(text, "left_child", np.int64), _starts(n_splits)[tree])
+    left, right = (fmt.numbers(text, key, np.int64) for key in ("left_child", "right_child"))
+    source = _split_leaves(left, _starts(n_splits)[tree])
+    children = np.zeros((*is_split.shape, 2), np.int16)
+    children[is_split] = np.column_stack([left, right])
     planes = np.zeros(is_split.shape, np.uint32)
     tests = np.zeros((*is_split.shape, 3), np.uint8)  # a mask of zero moves nothing
     values = np.zeros(is_leaf.shape)
@@ -79,6 +83,7 @@ def translate(texts: list[str]) -> Program:
         _starts(n_planes),
         planes,
         tests,
+        children,
         n_splits,
         values,
         _starts([member.count("\nTree=") for member in texts]),

@@ -12,7 +12,7 @@ from rarebag._table import Block
 
 # Compiling takes seconds, and loading compiled code a good part of one. NumPy does the work
 # until it has been given about as much as that, in these rough nanoseconds.
-_PATIENCE, _PER_CALL, _PER_VALUE, _PER_TREE = 4e8, 2e6, 40, 8
+_PATIENCE, _PER_CALL, _PER_VALUE, _PER_TREE = 4e8, 4e6, 40, 8
 _CHUNK_BYTES = 2**22
 _NO_LEAVES = np.empty((0, 0), np.uint8)
 _work_done = 0.0
