@@ -16,7 +16,7 @@ _BYTES_WITHOUT_CLUSTER = 2**30
 
 def by_rows(collection: Any, name: str) -> Any:
     """Return the collection with each partition holding whole rows."""
-    if not hasattr(collection, "ndim"):
+    if not isinstance(getattr(collection, "ndim", None), int):  # a Delayed has every attribute
         raise TypeError(
             f"{name} is a Dask {type(collection).__name__}. Pass a Dask DataFrame or array."
         )
