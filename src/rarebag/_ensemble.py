@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, assert_all_finite, get_tags
 
 from rarebag._calibration import fit_isotonic, fit_sigmoid, probabilities
-from rarebag._execution import LocalTable, Table, is_dask
+from rarebag._execution import LocalTable, Table, in_memory, is_dask
 from rarebag._inspection import InspectionMixin
 from rarebag._members import Backend, Data, check_columns, choose_backend
 from rarebag._model import Model
@@ -147,6 +147,11 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
         """
         settings, backend = read_settings(self), choose_backend(self.estimator)
         rng = read_seed(self.random_state)
+        if is_dask(X_val):
+            raise ValueError(
+                "X_val must be in memory, since every member reads all of it. Pass "
+                "X_val.compute(), or leave it out to use the internal folds."
+            )
         schema, table, classes, target = self._open(backend, X, y, sample_weight, groups)
         if isinstance(self.estimator, LGBMClassifier):
             check_columns(self.estimator, schema)
@@ -171,6 +176,7 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
             from rarebag._dask import open_for_fit
 
             return open_for_fit(backend, X, y, sample_weight, groups, verbose)
+        y, sample_weight, groups = map(in_memory, (y, sample_weight, groups))
         if backend.reads_table:
             schema, matrix = Schema.learn(X)
         else:
@@ -291,6 +297,7 @@ def _shift(prevalence: Any, classes: NDArray, rate: float) -> float:
 
 
 def _read_holdout(y: Any, weight: Any, n_rows: int, classes: NDArray, name: str) -> Target:
+    y, weight = in_memory(y), in_memory(weight)
     try:
         labels = read_labels(y, n_rows, classes)
     except ValueError as error:

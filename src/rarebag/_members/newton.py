@@ -15,6 +15,7 @@ from rarebag._table import Block
 
 _TOLERANCE = 1e-2  # twice the loss still to gain, in events; sampling noise is 1 a coefficient
 _MAX_GUESSED_COLUMNS, _GUESS_ROWS = 1000, 2000
+_HESSIAN_ROWS = 2**14
 
 
 def fit_ridge(X: Block, y: NDArray, weight: NDArray, exact: bool) -> tuple[NDArray, NDArray | None]:
@@ -37,8 +38,11 @@ def fit_ridge(X: Block, y: NDArray, weight: NDArray, exact: bool) -> tuple[NDArr
         p = expit(scores)
         gradient, curve = (weight * (p - y)) @ X + prior * coef, weight * p * (1 - p)
         if exact:
-            rooted = X * np.sqrt(curve)[:, None]
-            hessian = rooted.T @ rooted + np.diag(prior)
+            hessian = np.diag(prior)
+            for start in range(0, len(y), _HESSIAN_ROWS):  # in blocks, to spare a copy of X
+                rows = slice(start, start + _HESSIAN_ROWS)
+                rooted = X[rows] * np.sqrt(curve[rows])[:, None]
+                hessian += rooted.T @ rooted
             step = solve(hessian, gradient)
         else:
             step = _rough_step(X, curve, prior, gradient)
