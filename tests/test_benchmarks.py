@@ -37,6 +37,8 @@ def test_a_run_fills_every_block_of_the_page(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "reference_example", lambda: tables.split(numeric, table.target))
     monkeypatch.setattr(samplers, "_samplers", lambda all=samplers._samplers: all()[:2])
     monkeypatch.setattr(latency, "CALLS", 3)
+    monkeypatch.setattr("benchmarks.sections.dask.SMALL", 2)
+    monkeypatch.setattr("benchmarks.sections.dask.LARGE", 4)
     monkeypatch.setattr(wide, "SIZES", [400])
     monkeypatch.setattr(truth, "SIZES", truth.SIZES[:1])
 

@@ -9,7 +9,8 @@ import rarebag
 
 ROOT = Path(rarebag.__file__).parent
 CORE = ["_prior", "_table", "_plan", "_members", "_pool", "_calibration", "_training", "_model"]
-TOP = {"_ensemble", "_resampled", "_evaluation", "_export", "_dask", "_inspection"}
+CORE += ["_execution", "_instances", "_saving"]
+TOP = {"_ensemble", "_resampling", "_evaluation", "_export", "_dask"}
 HEAVY = {"imblearn", "matplotlib", "numba", "dask", "distributed", "pandas", "polars", "pyarrow"}
 
 

@@ -30,9 +30,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from rarebag._instances import refuse_class_weights
 from rarebag._prior import correct_prior
-from rarebag._resampled import ResampledClassifier
-from rarebag._reweighting import refuse_class_weights
+from rarebag._resampling import ResampledClassifier
 
 
 def simulate(n=12_000, seed=0):

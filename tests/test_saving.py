@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from saved.make import as_table
+from saved.make import as_table, row_sums
 from sklearn.naive_bayes import GaussianNB
 
-from rarebag import BalancedBaggingCorrected, _model
+from rarebag import BalancedBaggingCorrected, _saving
 
 BACKENDS = ["lightgbm", "logistic"]
 SAVED = Path(__file__).with_name("saved")
@@ -131,19 +131,19 @@ def test_the_state_takes_under_two_bytes_a_row(rate, settings):
 
 def test_a_newer_format_says_to_upgrade(fitted, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(_model, "FORMAT_VERSION", _model.FORMAT_VERSION + 1)
+        newer.setattr(_saving, "FORMAT_VERSION", _saving.FORMAT_VERSION + 1)
         saved = pickle.dumps(fitted[0])
     with pytest.raises(ValueError, match=r"newer rarebag.*Upgrade"):
         pickle.loads(saved)
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("version", range(1, _model.FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", [*BACKENDS, "isotonic"])
+@pytest.mark.parametrize("version", range(1, _saving.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", [*BACKENDS, "isotonic", "resampled"])
 def test_models_saved_in_every_format_still_predict_the_same(name, version):
     path = SAVED / f"format{version}-{name}.pickle"
     expected = json.loads(path.with_suffix(".json").read_text())
     model = pickle.loads(path.read_bytes())
     p = model.predict_proba(as_table(expected["rows"]))
     np.testing.assert_allclose(p, expected["probabilities"], rtol=1e-9)
-    assert [subset.sum() for subset in model.subsets_] == expected["subset_sums"]
+    assert row_sums(model) == expected["row_sums"]

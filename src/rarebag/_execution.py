@@ -1,5 +1,6 @@
 """Where the work on a table's rows is done: here, in memory, through joblib and threads."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from rarebag._table import take_rows
 
-_FEWEST_ROWS, _MOST_VALUES = 4096, 2**20  # in a block
+_FEWEST_ROWS, _MOST_VALUES = 2048, 2**20  # in a block
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -87,7 +88,10 @@ class LocalTable:
     def scan(self, function: Callable, *vectors: NDArray, rows: NDArray | None = None) -> list:
         n_rows = self.X.shape[0] if rows is None else len(rows)
         # The blocks depend on the table alone, so that sums over them are the same on any machine.
-        step = int(min(max(n_rows / 8, _FEWEST_ROWS), max(_MOST_VALUES / self.row_values, 1)) + 1)
+        count = math.ceil(
+            max(min(n_rows / _FEWEST_ROWS, 8), n_rows * self.row_values / _MOST_VALUES)
+        )
+        step = math.ceil(n_rows / (count + count % 2)) if count > 1 else n_rows
 
         def on_block(start: int) -> Any:
             part = slice(start, min(start + step, n_rows))

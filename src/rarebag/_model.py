@@ -1,7 +1,7 @@
-"""Everything that a fit produces, and its saved form."""
+"""Everything that a fit produces."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,22 +9,9 @@ from numpy.typing import NDArray
 from rarebag._calibration import Isotonic, Sigmoid
 from rarebag._execution import LocalTable
 from rarebag._plan import Membership
-from rarebag._pool import ClassifierPool, ForestPool, LinearPool, Pool
-from rarebag._pool.design import LinearDesign
+from rarebag._pool import ClassifierPool, Pool
 from rarebag._table import Schema
 
-FORMAT_VERSION = 1
-# These names, and the classes' fields, are the saved format: see docs/saving.md.
-_PARTS = {
-    "forest": ForestPool,
-    "linear": LinearPool,
-    "classifiers": ClassifierPool,
-    "design": LinearDesign,
-    "sigmoid": Sigmoid,
-    "isotonic": Isotonic,
-    "membership": Membership,
-}
-_PART_NAMES = {part: name for name, part in _PARTS.items()}
 _FEW_ROWS = 64
 
 
@@ -69,45 +56,3 @@ class Model:
                 "log-odds. Use method='sigmoid'."
             )
         return Sigmoid(self.calibration.slope, self.calibration.intercept + self.shift)
-
-    def to_state(self) -> dict[str, Any]:
-        """Return the saved form: builtins, arrays, and any classifiers that the user brought."""
-        state = {field.name: _saved(getattr(self, field.name)) for field in fields(self)}
-        return state | {"schema": self.schema.to_state(), "format": FORMAT_VERSION}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """Rebuild a model from `to_state`."""
-        if state["format"] > FORMAT_VERSION:
-            raise ValueError(
-                f"This model was saved in format {state['format']} by a newer rarebag; this one "
-                f"reads formats up to {FORMAT_VERSION}. Upgrade rarebag to load it."
-            )
-        parts = {field.name: _restored(state[field.name]) for field in fields(cls)}
-        parts["schema"] = Schema.from_state(state["schema"])
-        return cls(**parts)
-
-
-def _saved(value: Any) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype.kind == "u" and value.ndim == 1:
-        # These have an entry for each training row, and few of its bits are in use.
-        bits = range(int(value.max(initial=0)).bit_length())
-        planes = [np.packbits((value >> bit).astype(np.uint8) & 1) for bit in bits]
-        return {"part": "bits", "size": len(value), "dtype": value.dtype.name, "planes": planes}
-    if type(value) not in _PART_NAMES:
-        return value
-    parts = {field.name: _saved(getattr(value, field.name)) for field in fields(value)}
-    return {"part": _PART_NAMES[type(value)], **parts}
-
-
-def _restored(value: Any) -> Any:
-    if isinstance(value, np.memmap):  # the arrays are small, and the file may be overwritten
-        return np.array(value)
-    if not (isinstance(value, dict) and "part" in value):
-        return value
-    if value["part"] == "bits":
-        numbers: NDArray = np.zeros(value["size"], value["dtype"])
-        for bit, plane in enumerate(value["planes"]):
-            numbers |= np.unpackbits(plane, count=len(numbers)).astype(numbers.dtype) << bit
-        return numbers
-    return _PARTS[value["part"]](**{k: _restored(v) for k, v in value.items() if k != "part"})

@@ -30,8 +30,9 @@ def test_other_settings_are_calibrated(make, settings):
     assert_honest(risk_of(make(**settings).fit(X, y), NEW.X), NEW.risk)
 
 
-def test_each_member_is_at_the_natural_rate(make):
-    X, y, _ = draw(25_000)
+@pytest.mark.parametrize("n_rows", [25_000, 120_000], ids=["whole subsets", "thin draws"])
+def test_each_member_is_at_the_natural_rate(make, n_rows):
+    X, y, _ = draw(n_rows)
     model = make(calibration=None).fit(X, y)
     members = model.predict_members(NEW.X)
     assert_allclose(expit(members).mean(axis=0), NEW.risk.mean(), rtol=0.2)

@@ -10,6 +10,7 @@ from scipy.special import logit
 from rarebag._plan import Layout, Target, make_plan, pilot_sample
 from rarebag._plan.dealing import deal_folds, deal_subsets, most_folds
 from rarebag._plan.membership import merge_rows, rows_by_subset
+from rarebag._prior import weights_at_rate
 
 quick = settings(max_examples=80, deadline=None, derandomize=True, database=None)
 
@@ -161,7 +162,9 @@ def test_the_thin_draw_is_unbiased():
 def test_the_pilot_s_sample_and_reweighted_rows_are_at_the_asked_rate(target):
     sample = pilot_sample(target, np.random.default_rng(0))
     assert np.average(sample.y, weights=sample.weight) == pytest.approx(target.rate)
-    assert np.average(target.y, weights=target.weights_at_rate(0.007)) == pytest.approx(0.007)
+    assert np.average(
+        target.y, weights=weights_at_rate(target.y, target.weight, 0.007)
+    ) == pytest.approx(0.007)
 
 
 @quick

@@ -11,13 +11,18 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
 
-from rarebag import BalancedBaggingCorrected
-from rarebag._model import FORMAT_VERSION
+from rarebag import BalancedBaggingCorrected, ResampledClassifier
+from rarebag._saving import FORMAT_VERSION
 
 
 def as_table(columns):
     table = pd.DataFrame(columns).astype({"amount": float, "branch": "category"})
     return table.assign(opened=pd.to_datetime(table["opened"]))
+
+
+def row_sums(model):
+    rows = [model.sample_indices_] if isinstance(model, ResampledClassifier) else model.subsets_
+    return [int(part.sum()) for part in rows]
 
 
 def main():
@@ -44,13 +49,17 @@ def main():
         for name, member in members.items()
     }
     models["isotonic"] = models["logistic"].recalibrate(X, y, "isotonic")
-    for name, model in models.items():
+    resampled = ResampledClassifier(
+        BalancedBaggingCorrected("logistic"), correction="isotonic", **settings
+    ).fit(X, y)
+    resampled.sampler_ = None  # saving it would test imbalanced-learn's own pickles
+    for name, model in (models | {"resampled": resampled}).items():
         path = Path(__file__).with_name(f"format{FORMAT_VERSION}-{name}.pickle")
         path.write_bytes(pickle.dumps(model, protocol=4))
         expected = {
             "rows": rows,
             "probabilities": model.predict_proba(as_table(rows)).tolist(),
-            "subset_sums": [int(subset.sum()) for subset in model.subsets_],
+            "row_sums": row_sums(model),
         }
         path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 

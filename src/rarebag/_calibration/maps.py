@@ -11,9 +11,9 @@ from rarebag._prior import shift_to_rate
 
 _SLOPE_PRIOR_SD = 0.5
 _MIN_SLOPE = 1e-3  # a slope of zero or less would lose the ranking
-_MAX_LOG_ODDS = 36.0  # beyond this, a probability rounds to 1
+_MAX_LOG_ODDS = 700.0  # beyond this, the odds overflow
+_NEARLY_ONE = 1 - 2.0**-52
 _LEAST_MARGIN = 5.0
-_CLASS_SIGNS = np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,10 @@ class Isotonic:
 
 def probabilities(log_odds: NDArray) -> NDArray:
     """Return both classes' probabilities, each precise when tiny and never exactly 0 or 1."""
-    both = log_odds[:, None] * _CLASS_SIGNS
-    np.maximum(np.minimum(both, _MAX_LOG_ODDS, out=both), -700.0, out=both)
-    return expit(both, out=both)
+    odds = np.exp(np.minimum(np.maximum(log_odds, -_MAX_LOG_ODDS), _MAX_LOG_ODDS))
+    both = np.empty((len(odds), 2))
+    both[:, 0], both[:, 1] = 1 / (1 + odds), 1 / (1 + 1 / odds)
+    return np.minimum(both, _NEARLY_ONE, out=both)
 
 
 def fit_logistic_line(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from rarebag._evaluation.methods import majority_share
-from rarebag._fitting import fit_with, seeded
+from rarebag._instances import fit_with, seeded
 from rarebag._table import Schema, read_groups, read_labels, read_weights, take_rows
 
 

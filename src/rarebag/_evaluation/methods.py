@@ -13,8 +13,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 from rarebag._ensemble import BalancedBaggingCorrected
 from rarebag._evaluation.rivals import FullDataLightGBM
-from rarebag._resampled import ResampledClassifier
-from rarebag._sampling import is_uniform, steps_of
+from rarebag._resampling import ResampledClassifier
+from rarebag._resampling.samplers import is_uniform, steps_of
 from rarebag._table import Schema
 
 FULL_DATA, UNCORRECTED = "full data", "one draw"

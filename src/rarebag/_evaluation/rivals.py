@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from rarebag._calibration import probabilities
-from rarebag._holdout import hold_out
+from rarebag._resampling.holdout import hold_out
 from rarebag._table import Schema, read_groups, read_labels, read_weights
 
 TUNED_SETTINGS: dict[str, Any] = {"reg_lambda": 5, "colsample_bytree": 0.7, "verbose": -1}

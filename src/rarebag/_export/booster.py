@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rarebag._model import Model
 from rarebag._pool import ForestPool, model_text
 from rarebag._table import Schema
-from rarebag._table._column import NUMBER, TEXT
+from rarebag._table.column import NUMBER, TEXT
 
 _TREE = re.compile(r"\nTree=\d+(\n.*?\n)\n", re.DOTALL)
 # These would end a name in the model's text, or break the JSON that SHAP and ONNX read.

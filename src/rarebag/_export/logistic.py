@@ -10,7 +10,7 @@ from rarebag._pool import LinearPool
 from rarebag._pool.design import LinearDesign
 from rarebag._pool.linear import as_logistic_regression
 from rarebag._table import Block, Schema
-from rarebag._table._column import NUMBER
+from rarebag._table.column import NUMBER
 
 
 def to_logistic(model: Model) -> Any:

@@ -4,12 +4,12 @@ from typing import Any
 
 import lightgbm
 
+from rarebag._instances import refuse_class_weights
 from rarebag._members.boosted import BoostedBackend
 from rarebag._members.classifier import ClassifierBackend
 from rarebag._members.instance_params import check_columns
 from rarebag._members.logistic import LogisticBackend
 from rarebag._members.protocol import Backend, Data, Job
-from rarebag._reweighting import refuse_class_weights
 
 __all__ = ["Backend", "Data", "Job", "check_columns", "choose_backend"]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._fitting import fit_with, seeded
+from rarebag._instances import fit_with, seeded
 from rarebag._members.protocol import Backend, Data, Job
 from rarebag._pool import ClassifierPool
 

@@ -9,7 +9,7 @@ from rarebag._plan.target import Target
 
 MAX_MEMBERS = 2_000
 MEMBER_BYTES = 2**27  # "auto" keeps each part of a member's rows below this, at four bytes a value
-MIN_EVENTS_FOR_FOLDS = 10
+MIN_EVENTS_FOR_FOLDS = 5
 N_FOLDS = 10
 FEW_EVENTS = 3_000  # up to here variance dominates, and members are cheap
 _MIN_THIN_ROWS = 4_000

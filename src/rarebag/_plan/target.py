@@ -41,8 +41,3 @@ class Target:
     def weight_of(self, rows: NDArray) -> NDArray:
         """Return a new array with the weights of these rows."""
         return np.ones(len(rows)) if self.weight is None else self.weight[rows]
-
-    def weights_at_rate(self, rate: float) -> NDArray:
-        """Return weights under which the second class has the given share."""
-        factor = np.where(self.y, rate / self.rate, (1 - rate) / (1 - self.rate))
-        return factor if self.weight is None else factor * self.weight

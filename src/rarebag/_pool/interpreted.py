@@ -13,7 +13,7 @@ def run(X: NDArray, leaves: NDArray, sums: NDArray, *arrays: NDArray) -> None:
     """Add each member's score to `sums`, and note each row's leaves unless `leaves` is empty."""
     program = Program(*arrays)
     planes = np.empty((program.plane_start[-1], len(X)), np.uint8)
-    for j, column in enumerate(X.T):
+    for j, column in enumerate(X.T[program.features]):
         edges = program.edges[program.edge_start[j] : program.edge_start[j + 1]]
         bins = np.searchsorted(edges, column)
         bins[np.isnan(column)] = len(edges) + 1

@@ -37,6 +37,7 @@ class Scorer:
     def __init__(self, texts: list[str]) -> None:
         self.program = program = translate(texts)
         n_used, n_trees = len(program.features), len(program.values)
+        self._on_used_columns = program._replace(features=np.arange(n_used))
         self._n_members = len(texts)
         self._row_cost = _PER_VALUE * n_used + _PER_TREE * n_trees
         self._chunk = max(256, _CHUNK_BYTES // (8 * n_used + n_trees))
@@ -63,10 +64,11 @@ class Scorer:
 
     def _run(self, block: Block, leaves: NDArray) -> NDArray:
         n_rows, n_columns = block.shape
-        if len(self.program.features) < n_columns:
-            block = block[:, self.program.features]
+        program = self.program
+        if 2 * len(program.features) < n_columns or not isinstance(block, np.ndarray):
+            block, program = block[:, program.features], self._on_used_columns
         X = block if isinstance(block, np.ndarray) else block.toarray(order="F")
         sums = np.zeros((self._n_members, n_rows))
         engine = _engine(n_rows * self._row_cost)
-        engine.run(np.asarray(X, np.float64), leaves, sums, *self.program)
+        engine.run(np.asarray(X, np.float64), leaves, sums, *program)
         return sums

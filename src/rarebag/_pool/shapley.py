@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from rarebag._pool import model_text as fmt
-from rarebag._pool.compiled import _kernel
+from rarebag._pool.compiled import kernel
 from rarebag._table import Block
 
 _ROWS = 128  # whose numbers for one tree stay in the processor's cache
@@ -106,7 +106,7 @@ def _trace_paths(feature: NDArray, children: NDArray, first: NDArray) -> tuple[N
     return np.array(earlier, np.int64), np.array(n_points, np.int64)
 
 
-@_kernel(
+@kernel(
     *[float64[:, ::1]] * 2,
     *[int64[::1]] * 6,
     *[int64[:, ::1]] * 2,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
-from rarebag._table._column import (
+from rarebag._table.column import (
     NUMBER,
     TEXT,
     TIME,
@@ -17,7 +17,7 @@ from rarebag._table._column import (
     from_objects,
     unsupported,
 )
-from rarebag._table._matrix import float_type
+from rarebag._table.matrix import float_type
 
 # Up to this many rows, hashing text in Python costs less than starting a library's kernels.
 _FEW_ROWS = 64

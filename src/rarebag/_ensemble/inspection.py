@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from rarebag._execution import is_dask
+from rarebag._execution import is_dask, stack_rows
 from rarebag._model import Model
 from rarebag._pool import LinearPool
 from rarebag._pool.base import add_to_baseline
@@ -38,9 +37,7 @@ class InspectionMixin:
 
             return map_partitions(self._fitted, function, X)
         parts = self._fitted.by_block(function, X, self.n_jobs)
-        if len(parts) == 1:
-            return parts[0]
-        return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else stack_rows(parts)
 
     @property
     def classes_(self) -> NDArray:

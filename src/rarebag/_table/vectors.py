@@ -9,9 +9,9 @@ from narwhals.dependencies import is_pandas_index, is_pandas_series, is_polars_s
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
-from rarebag._table._column import NUMBER, Column, factorize
-from rarebag._table._libraries import is_arrow_column, read_column
-from rarebag._table._sources import open_table, to_numpy
+from rarebag._table.column import NUMBER, Column, factorize
+from rarebag._table.libraries import is_arrow_column, read_column
+from rarebag._table.sources import open_table, to_numpy
 
 
 def open_vector(values: Any, name: str, n_rows: int | None) -> Any:

@@ -12,21 +12,26 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, assert_all_finite, get_tags
 
 from rarebag._calibration import fit_isotonic, fit_sigmoid, probabilities
-from rarebag._execution import LocalTable, Table, in_memory, is_dask
-from rarebag._inspection import InspectionMixin
-from rarebag._members import Backend, Data, check_columns, choose_backend
+from rarebag._ensemble.inspection import InspectionMixin
+from rarebag._ensemble.parameters import read_seed, read_settings
+from rarebag._ensemble.reading import (
+    check_validation,
+    open_training_rows,
+    read_holdout,
+    read_validation,
+)
+from rarebag._members import check_columns, choose_backend
 from rarebag._model import Model
-from rarebag._parameters import read_seed, read_settings
-from rarebag._plan import Target
 from rarebag._pool import LinearPool
 from rarebag._prior import prior_offset
-from rarebag._table import Schema, positive_rate, read_groups, read_labels, read_weights
+from rarebag._saving import SavingMixin
+from rarebag._table import positive_rate
 from rarebag._training import train
 
 _CALIBRATORS = {"sigmoid": fit_sigmoid, "isotonic": fit_isotonic}
 
 
-class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
+class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, BaseEstimator):
     """An ensemble for rare events that uses every row and returns right probabilities.
 
     The larger class is split into disjoint subsets, and one member learns from the events and
@@ -147,45 +152,22 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
         """
         settings, backend = read_settings(self), choose_backend(self.estimator)
         rng = read_seed(self.random_state)
-        if is_dask(X_val):
-            raise ValueError(
-                "X_val must be in memory, since every member reads all of it. Pass "
-                "X_val.compute(), or leave it out to use the internal folds."
-            )
-        schema, table, classes, target = self._open(backend, X, y, sample_weight, groups)
+        check_validation(X_val, y_val, sample_weight_val)
+        schema, table, classes, target = open_training_rows(
+            backend, X, y, sample_weight, groups, self.n_jobs, self.verbose
+        )
         if isinstance(self.estimator, LGBMClassifier):
             check_columns(self.estimator, schema)
         shift = _shift(self.prevalence, classes, target.rate)
         validation = None
-        if X_val is not None or y_val is not None or sample_weight_val is not None:
-            if X_val is None or y_val is None:
-                raise ValueError("X_val and y_val go together: pass both or neither.")
-            X_val = schema.read(X_val)[:] if backend.reads_table else schema.align(X_val)
-            held = _read_holdout(y_val, sample_weight_val, X_val.shape[0], classes, "y_val")
-            validation = Data(X_val, held.y, held.weights_at_rate(target.rate))
+        if X_val is not None:
+            validation = read_validation(
+                backend, schema, classes, target.rate, X_val, y_val, sample_weight_val
+            )
         pool, sigmoid, membership = train(backend, settings, schema, table, target, validation, rng)
         # One assignment, so that a fit that fails leaves the old model whole.
         self._model = Model(schema, classes, pool, sigmoid, target.rate, shift, membership)
         return self
-
-    def _open(
-        self, backend: Backend, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Schema, Table, NDArray, Target]:
-        verbose = max(self.verbose, 0)  # -1 is LightGBM's word for silence
-        if is_dask(X):
-            from rarebag._dask import open_for_fit
-
-            return open_for_fit(backend, X, y, sample_weight, groups, verbose)
-        y, sample_weight, groups = map(in_memory, (y, sample_weight, groups))
-        if backend.reads_table:
-            schema, matrix = Schema.learn(X)
-        else:
-            schema = Schema.of_columns(X)
-            matrix = schema.align(X)
-        n_rows = matrix.shape[0]
-        labels = read_labels(y, n_rows)
-        target = Target(labels.y, read_weights(sample_weight, n_rows), read_groups(groups, n_rows))
-        return schema, LocalTable(matrix, self.n_jobs, verbose), labels.classes, target
 
     def _by_row(self, function: Callable, X: Any) -> Any:
         if not isinstance(self.estimator, str) and isinstance(self._fitted.pool, LinearPool):
@@ -244,7 +226,7 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
         if method not in _CALIBRATORS:
             raise ValueError(f"method must be 'sigmoid' or 'isotonic', got {method!r}.")
         scores = np.asarray(self._by_row(model.pool.score, X))
-        held = _read_holdout(y, sample_weight, len(scores), model.classes, "y")
+        held = read_holdout(y, sample_weight, len(scores), model.classes)
         calibration: Any = _CALIBRATORS[method](scores, held.y, held.weight)
         return self._copy(replace(model, calibration=calibration, rate=held.rate, shift=0.0), None)
 
@@ -265,18 +247,6 @@ class BalancedBaggingCorrected(InspectionMixin, ClassifierMixin, BaseEstimator):
             )
         return super().set_params(**params)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # scikit-learn's own state would warn under any other version of it.
-        state = dict(vars(self))
-        if "_model" in state:
-            state["_model"] = self._model.to_state()
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_model" in state:
-            state = state | {"_model": Model.from_state(state["_model"])}
-        self.__dict__.update(state)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -294,16 +264,3 @@ def _on_complete_rows(function: Callable, block: Any) -> Any:
 
 def _shift(prevalence: Any, classes: NDArray, rate: float) -> float:
     return 0.0 if prevalence is None else -prior_offset(rate, positive_rate(prevalence, classes))
-
-
-def _read_holdout(y: Any, weight: Any, n_rows: int, classes: NDArray, name: str) -> Target:
-    y, weight = in_memory(y), in_memory(weight)
-    try:
-        labels = read_labels(y, n_rows, classes)
-    except ValueError as error:
-        if name == "y":
-            raise
-        raise ValueError(f"In X_val and {name}: {error}") from None
-    if labels.y.all() or not labels.y.any():
-        raise ValueError(f"{name} holds one class only, and calibrating needs rows of both.")
-    return Target(labels.y, read_weights(weight, n_rows))

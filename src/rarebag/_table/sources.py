@@ -10,7 +10,7 @@ from narwhals.dependencies import get_pandas, get_pyarrow, is_pandas_dataframe, 
 from scipy.sparse import csr_matrix, issparse
 from sklearn.utils import check_array
 
-from rarebag._table._matrix import Block, CastMatrix, Matrix, Rows, float_type
+from rarebag._table.matrix import Block, CastMatrix, Matrix, Rows, float_type
 
 
 class Source(NamedTuple):

@@ -4,7 +4,7 @@ from itertools import repeat
 
 import numpy as np
 
-from rarebag._table._column import Column
+from rarebag._table.column import Column
 
 MAX_CATEGORIES = 1_000_000
 # Past this many distinct values a column is taken for an identifier. A value seen once then

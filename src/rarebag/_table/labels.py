@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from rarebag._prior import check_rate
-from rarebag._table._column import MISSING, NUMBER, TEXT, Column
-from rarebag._table._sources import listed
-from rarebag._table._vectors import open_vector, read_vector, refuse_missing
+from rarebag._table.column import MISSING, NUMBER, TEXT, Column
+from rarebag._table.sources import listed
+from rarebag._table.vectors import open_vector, read_vector, refuse_missing
 
 
 @dataclass(frozen=True, eq=False)

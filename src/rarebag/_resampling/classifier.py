@@ -9,19 +9,19 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from rarebag._calibration import Sigmoid, fit_isotonic, fit_sigmoid, probabilities
-from rarebag._fitting import fit_with, seeded
-from rarebag._holdout import hold_out
+from rarebag._instances import fit_with, refuse_class_weights, seeded
 from rarebag._pool import log_odds
 from rarebag._prior import prior_offset
-from rarebag._reweighting import refuse_class_weights
-from rarebag._sampling import is_uniform, resample, steps_of
+from rarebag._resampling.holdout import hold_out
+from rarebag._resampling.samplers import is_uniform, resample, steps_of
+from rarebag._saving import SavingMixin
 from rarebag._table import Schema, positive_rate, read_groups, read_labels, read_weights, take_rows
 
 _FITTED_MAPS: dict[str, Any] = {"sigmoid": fit_sigmoid, "isotonic": fit_isotonic}
 _HELD_OUT_SHARE = 0.25
 
 
-class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fit a classifier on resampled rows, and predict at the natural rate.
 
     Rows are resampled inside `fit` only, so cross-validation cannot leak.

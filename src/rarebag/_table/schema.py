@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import issparse
 
-from rarebag._table._categories import Encoder, choose, count_levels, pool_levels
-from rarebag._table._column import MISSING, NUMBER, TEXT, Column, blank
-from rarebag._table._libraries import read_column
-from rarebag._table._matrix import ColumnMatrix, Matrix
-from rarebag._table._sources import (
+from rarebag._table.categories import Encoder, choose, count_levels, pool_levels
+from rarebag._table.column import MISSING, NUMBER, TEXT, Column, blank
+from rarebag._table.libraries import read_column
+from rarebag._table.matrix import ColumnMatrix, Matrix
+from rarebag._table.sources import (
     Source,
     as_matrix,
     listed,

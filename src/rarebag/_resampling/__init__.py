@@ -1,0 +1,5 @@
+"""One classifier behind one sampler."""
+
+from rarebag._resampling.classifier import ResampledClassifier
+
+__all__ = ["ResampledClassifier"]
