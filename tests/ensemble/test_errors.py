@@ -114,7 +114,7 @@ def test_nested_parameters_need_an_instance(make):
         ({"y_val": y}, "X_val"),
         ({"sample_weight_val": y}, "X_val"),
         ({"X_val": X[:, :2], "y_val": y}, "features"),
-        ({"X_val": X, "y_val": 0 * y}, "y_val holds one class"),
+        ({"X_val": X, "y_val": 0 * y}, "y_val: y holds one class"),
         ({"X_val": X, "y_val": y + 1}, "y_val.*not seen in fit"),
         ({"X_val": X, "y_val": y[1:]}, "y_val"),
     ],

@@ -7,11 +7,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 from truth import COEF, assert_honest, draw, expected_loss, risk_of, skill, with_events
+
+from rarebag import BalancedBaggingCorrected
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -163,3 +166,13 @@ def test_a_wide_sparse_matrix_stays_sparse(make):
         tracemalloc.stop()
     assert peak < 100e6  # a tenth of the dense table
     assert_honest(p, risk[6000:], level=0.2, tilt=0.25, least_skill=0.7)
+
+
+@pytest.mark.parametrize("hard_negatives", ["auto", 0])
+def test_an_instance_with_lightgbms_defaults_does_not_blow_up_at_a_very_rare_rate(hard_negatives):
+    X, y, _ = draw(60_000, rate=0.001, coef=3 * COEF)
+    new = draw(50_000, rate=0.001, seed=1, coef=3 * COEF)
+    model = BalancedBaggingCorrected(
+        LGBMClassifier(), hard_negatives=hard_negatives, random_state=0, n_jobs=1
+    )
+    assert skill(risk_of(model.fit(X, y), new.X), new.risk) > 0.8

@@ -162,9 +162,8 @@ def test_the_thin_draw_is_unbiased():
 def test_the_pilot_s_sample_and_reweighted_rows_are_at_the_asked_rate(target):
     sample = pilot_sample(target, np.random.default_rng(0))
     assert np.average(sample.y, weights=sample.weight) == pytest.approx(target.rate)
-    assert np.average(
-        target.y, weights=weights_at_rate(target.y, target.weight, 0.007)
-    ) == pytest.approx(0.007)
+    reweighted = weights_at_rate(sample.y, sample.weight, 0.007)
+    assert np.average(sample.y, weights=reweighted) == pytest.approx(0.007)
 
 
 @quick

@@ -51,10 +51,10 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
     hard_negatives : int or "auto", default="auto"
         How many of the most event-like majority rows all members see beside their own subset.
     calibration : {"auto", "sigmoid"} or None, default="auto"
-        Whether to fit a sigmoid on held-out rows; "auto" does from 10 events up, and with fewer
+        Whether to fit a sigmoid on held-out rows; "auto" does from 5 events up, and with fewer
         sets only the mean risk. None leaves the prior correction alone.
     early_stopping : bool or "auto", default="auto"
-        Whether LightGBM members stop when held-out rows no longer gain; "auto" does from 10
+        Whether LightGBM members stop when held-out rows no longer gain; "auto" does from 5
         events up.
     prevalence : float or dict, optional
         The event rate in use, where it is not the rate in `y`. A float is the rate of 1 or True;

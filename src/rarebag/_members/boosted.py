@@ -13,7 +13,7 @@ from rarebag._execution import Table
 from rarebag._members.boosting import boost
 from rarebag._members.instance_params import read_instance
 from rarebag._members.protocol import Backend, Data, Job
-from rarebag._members.recipe import PILOT, Recipe, member_recipe
+from rarebag._members.recipe import INSTANCE_STEP_BOUND, PILOT, Recipe, member_recipe
 from rarebag._plan import Target
 from rarebag._pool import ForestPool, model_text
 from rarebag._pool.scorer import Scorer
@@ -66,6 +66,8 @@ class BoostedBackend(Backend):
             recipe = Recipe(self.instance.params, self.instance.rounds)
             recipe = recipe._replace(patience=self.instance.patience or recipe.patience)
             seed = self._seed(job)
+            if self.instance.needs_step_bound and not job.plain:
+                recipe = recipe._replace(params=recipe.params | INSTANCE_STEP_BOUND)
         if job.like is not None:
             recipe = recipe._replace(rounds=job.like.text.count("\nTree="))
         return self._boost(recipe, seed, train, valid, job)

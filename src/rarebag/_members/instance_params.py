@@ -18,6 +18,7 @@ _CATEGORICAL = (
     *("categorical_feature", "cat_feature", "categorical_column", "cat_column"),
     "categorical_features",
 )
+_STEP_BOUND = ("max_delta_step", "max_tree_output", "max_leaf_output")
 _MONOTONE = ("monotone_constraints", "mc", "monotone_constraint", "monotonic_cst")
 _SET_BY_US = (
     *("num_threads", "num_thread", "nthread", "nthreads", "n_jobs", "verbose", "verbosity"),
@@ -35,6 +36,7 @@ class Instance(NamedTuple):
     categorical: list
     can_stop: bool
     can_move_leaves: bool
+    needs_step_bound: bool
 
 
 def read_instance(estimator: Any) -> Instance:
@@ -81,6 +83,7 @@ def read_instance(estimator: Any) -> Instance:
             and params.get("sigmoid", 1) == 1
             and leaves <= 256
         ),
+        needs_step_bound=boosts and params.keys().isdisjoint(_STEP_BOUND),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rarebag._plan import FEW_EVENTS
 
-_MOST_LEAVES = 63
+_MOST_LEAVES = 127
 _ROUNDS_TO_DOUBLE = 25
 
 
@@ -45,6 +45,9 @@ def member_recipe(n_events: int, n_features: int, stops: bool) -> Recipe:
     rounds = min(2000, 50 + n_events) if stops else int(min(max(2 * math.sqrt(n_events), 10), 60))
     return Recipe(params | {"num_leaves": leaves_at(0)}, rounds, leaves_at=leaves_at)
 
+
+# LightGBM's own defaults bound nothing, and at a rare rate its first trees then blow up.
+INSTANCE_STEP_BOUND = {"max_delta_step": 2.0}
 
 PILOT = Recipe(
     {

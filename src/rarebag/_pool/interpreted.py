@@ -22,7 +22,8 @@ def run(X: NDArray, leaves: NDArray, sums: NDArray, *arrays: NDArray) -> None:
         planes[first:last] = tables.reshape(last - first, -1).take(bins, axis=1)
 
     leaf = np.zeros((len(program.values), len(X)), np.uint8)
-    for split, (source, mask, limit) in enumerate(program.tests.transpose(1, 2, 0)[..., None]):
+    for split in range(program.n_splits.max()):
+        source, mask, limit = program.tests[:, split].T[..., None]
         moves = (planes[program.planes[:, split]] & mask > limit) & (leaf == source)
         np.maximum(leaf, moves.view(np.uint8) * np.uint8(split + 1), out=leaf)
 

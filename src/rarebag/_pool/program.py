@@ -38,9 +38,8 @@ def translate(texts: list[str]) -> Program:
     """Return the program for the members with these model texts."""
     text = "".join(texts)
     n_splits = fmt.numbers(text, "num_leaves", np.int64) - 1
-    # The compiled scorer takes splits in pairs.
-    is_leaf = np.arange((n_splits.max() + 1) // 2 * 2 + 1) <= n_splits[:, None]
-    is_split = is_leaf[:, 1:]
+    is_leaf = np.arange(n_splits.max() + 1) <= n_splits[:, None]
+    is_split = np.arange(n_splits.max() + 1) < n_splits[:, None]  # one spare, as they run in pairs
     tree = np.nonzero(is_split)[0]
     feature = fmt.numbers(text, "split_feature", np.int64)
     threshold = fmt.numbers(text, "threshold")
