@@ -18,6 +18,8 @@ from rarebag._pool import Pool
 from rarebag._prior import prior_offset, weights_at_rate
 from rarebag._table import Schema
 
+_VALUES_PER_THREAD = 500_000  # with less work, threads only wait for each other
+
 
 def train(
     backend: Backend,
@@ -51,7 +53,7 @@ def _pilot_scores(
     rows, y, weight = pilot_sample(target, rng)
     for side in (y, ~y):  # learning from the natural rate is slow to start
         weight[side] *= backend.unit / weight[side].mean()
-    job = Job(0, _seed(rng), table.n_threads)
+    job = Job(0, _seed(rng), _threads_each(table, len(rows), 1))
     [pilot] = table.run(backend.pilot, [(Data(table.take(rows), y, weight), job)])
     pool = backend.pool([pilot], np.array([prior_offset(y.mean(), target.rate)]))
     return np.concatenate(table.scan(partial(_rough_scores, pool)))
@@ -71,7 +73,8 @@ def _fit_members(
 ) -> tuple[list, Pool]:
     layout, thin = plan.layout, plan.is_thin and backend.can_thin
     plain = not (layout.n_hard or layout.stops_early)
-    shared_job = Job(0, 0, max(1, table.n_threads // layout.n_members), plain, like)
+    n_rows = len(plan.sample.rows) if thin else len(plan.subset)
+    shared_job = Job(0, 0, _threads_each(table, n_rows, layout.n_members), plain, like)
     factors, offsets = np.ones(layout.n_members), np.zeros(layout.n_members)
     seeds = [_seed(rng) for _ in range(layout.n_members)]
 
@@ -122,6 +125,12 @@ def _calibrate(pool: Pool, table: Table, plan: Plan, validation: Data | None) ->
     scores = np.hstack(table.scan(pool.member_scores, rows=rows))
     held_out = np.array([plan.held_out(k) for k in range(len(scores))])
     return carry_sigmoid(scores, held_out, y, weight)
+
+
+def _threads_each(table: Table, n_rows: int, n_jobs: int) -> int:
+    """Share the cores out evenly, since LightGBM has one thread count for the whole process."""
+    useful = int(n_rows * table.row_values / _VALUES_PER_THREAD)
+    return max(1, min(table.n_threads, useful) // n_jobs)
 
 
 def _seed(rng: np.random.Generator) -> int:

@@ -13,15 +13,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from truth import draw
 
-from rarebag import BalancedBaggingCorrected
+from rarebag import BalancedBaggingCorrected, _training
 from rarebag._execution import count_threads
-from rarebag._members import boosting
 
 
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Give LightGBM all its threads, which a small table would not get."""
-    monkeypatch.setattr(boosting, "_VALUES_PER_THREAD", 1)
+    monkeypatch.setattr(_training, "_VALUES_PER_THREAD", 1)
 
 
 @pytest.mark.usefixtures("as_if_large")
@@ -120,9 +119,10 @@ def test_predicting_and_fitting_from_several_threads(make):
 def test_fitting_while_other_threads_use_lightgbm(run_script):
     output = run_script("""
         import threading, lightgbm, numpy as np, rarebag
-        rarebag._members.boosting._VALUES_PER_THREAD = 1000
+        rarebag._training._VALUES_PER_THREAD = 1000
         rng = np.random.default_rng(0)
-        X = rng.normal(size=(6000, 6))
+        X = rng.normal(size=(6000, 40))
+        X[:, 3:] *= rng.random((6000, 37)) < 0.05  # LightGBM would store these as sparse
         y = X[:, 0] + rng.normal(size=6000) > 2.3
         def fit(n_jobs):
             member = lightgbm.LGBMClassifier(n_estimators=5, subsample=0.4, subsample_freq=1)

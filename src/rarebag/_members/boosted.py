@@ -20,6 +20,9 @@ from rarebag._pool.scorer import Scorer
 from rarebag._table import Schema
 
 _STEP_PENALTY = 5.0
+# LightGBM's storage for mostly-zero columns crashes if another thread changes its thread count.
+# It is used only on wide tables, which it makes several times faster.
+_MOST_DENSE_COLUMNS = 100
 
 
 @dataclass
@@ -34,11 +37,7 @@ class Trees:
 
 
 class BoostedBackend(Backend):
-    """Boosts each member on its own dataset.
-
-    ``Dataset.subset`` would save a little binning, but it crashes when another thread uses
-    LightGBM, and members with their own bins make a smoother pool.
-    """
+    """Boosts each member on its own dataset. Bins that differ make a smoother pool."""
 
     can_share = True
 
@@ -107,6 +106,9 @@ class BoostedBackend(Backend):
     def _boost(
         self, recipe: Recipe, seed: dict[str, int], train: Data, valid: Data | None, job: Job
     ) -> Trees:
-        recipe = recipe._replace(params=recipe.params | seed)
+        params = recipe.params | seed
+        if self.schema.n_features <= _MOST_DENSE_COLUMNS and not (self.instance and job.plain):
+            params.setdefault("is_enable_sparse", False)
+        recipe = recipe._replace(params=params)
         train = train._replace(weight=train.weight / self.unit)
         return Trees(boost(recipe, train, valid, self.categorical, job))

@@ -3,12 +3,12 @@
 import lightgbm
 import numpy as np
 
+from rarebag._execution import stack_rows
 from rarebag._members.protocol import Data, Job
 from rarebag._members.recipe import Recipe
 
 # Each feature's histogram is then summed by one thread, so the thread count changes nothing.
 _REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
-_VALUES_PER_THREAD = 500_000  # with less work, threads only wait for each other
 _LEAST_GAIN = 3e-4  # of the first loss; on separable data it would fall for ever
 _RESIZE_EVERY = 10
 
@@ -19,19 +19,9 @@ def boost(recipe: Recipe, train: Data, valid: Data | None, categorical: list, jo
     The trees grown while waiting for a gain are kept: averaging removes noise, so the pool is
     best some rounds later than any one member.
     """
-    n_threads = min(job.n_threads, 1 + train.X.size // _VALUES_PER_THREAD)
     params = recipe.params | _REPRODUCIBLE
-    params |= {"num_threads": n_threads, "metric": "binary_logloss" if valid else "None"}
-
-    def dataset(data: Data, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
-        weight = None if (data.weight == 1).all() else data.weight
-        return lightgbm.Dataset(
-            data.X, data.y, reference, weight, params=params, categorical_feature=categorical
-        )
-
-    booster = lightgbm.Booster(params, training := dataset(train))
-    if valid is not None:
-        booster.add_valid(dataset(valid, training), "valid")
+    params |= {"num_threads": job.n_threads, "metric": "binary_logloss" if valid else "None"}
+    booster = _start(params, train, valid, categorical)
     best_loss, best_round, least_gain = np.inf, 0, 0.0
     has_split = False  # LightGBM refuses new parameters where no column is usable
     for done in range(recipe.rounds):
@@ -48,3 +38,16 @@ def boost(recipe: Recipe, train: Data, valid: Data | None, categorical: list, jo
             elif done - best_round >= max(recipe.patience, best_round / 4):
                 break
     return booster.model_to_string()
+
+
+def _start(params: dict, train: Data, valid: Data | None, categorical: list) -> lightgbm.Booster:
+    X, y, weight = train if valid is None else map(stack_rows, zip(train, valid, strict=True))
+    weight = None if (weight == 1).all() else weight
+    rows = lightgbm.Dataset(X, y, weight=weight, params=params, categorical_feature=categorical)
+    if valid is None:
+        return lightgbm.Booster(params, rows)
+    # A validation set made with `reference` stores mostly-zero columns as sparse whatever the
+    # parameters say. Subsets keep their parent's storage.
+    parts = list(range(len(train.y))), list(range(len(train.y), len(y)))
+    training, validation = (rows.construct().subset(part) for part in parts)
+    return lightgbm.Booster(params, training).add_valid(validation, "valid")
