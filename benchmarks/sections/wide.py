@@ -72,7 +72,7 @@ def _calls(X, y, X_few, y_few, p):
     draw = METHODS["one corrected draw"](0)
     yield "`ResampledClassifier.fit`", n, partial(draw.fit, X, y)
     yield "`ResampledClassifier.predict_proba`", n_few, partial(draw.predict_proba, X_few)
-    yield "`compare`", n_few, partial(rarebag.compare, X_few, y_few, random_state=0)
+    yield "`compare`", n_few, partial(rarebag.compare, X_few, y_few, random_state=0, verbose=False)
     if p is not None:
         yield "`correct_prior`", n, partial(rarebag.correct_prior, p, 0.5, 0.01)
         yield "`expected_count`", n, partial(rarebag.expected_count, p)

@@ -10,9 +10,19 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from rarebag._calibration import Sigmoid, carry_sigmoid, fit_sigmoid
-from rarebag._execution import Table, one_blas_thread
+from rarebag._execution import LocalTable, Table, one_blas_thread
 from rarebag._members import Backend, Data, Job
-from rarebag._plan import Membership, Plan, Settings, Target, choose_layout, make_plan, pilot_sample
+from rarebag._plan import (
+    Layout,
+    Membership,
+    Plan,
+    Settings,
+    Target,
+    choose_layout,
+    make_plan,
+    pilot_sample,
+    working_sample,
+)
 from rarebag._plan.membership import rows_by_subset
 from rarebag._pool import Pool
 from rarebag._prior import prior_offset, weights_at_rate
@@ -34,10 +44,12 @@ def train(
     with one_blas_thread():
         backend.prepare(schema, table, target, rng)
         layout = choose_layout(settings, target, backend, table.row_values, validation is not None)
-        risks = _pilot_scores(backend, table, target, rng) if layout.n_hard else None
-        plan = make_plan(target, layout, risks, rng)
-        del risks
-        members, pool = _fit_members(backend, table, plan, validation, rng)
+        pilot = _fit_pilot(backend, table, target, rng) if layout.n_hard else None
+        plan = make_plan(target, layout, _rank(pilot, table), rng)
+        stop_on = None
+        if validation is not None and layout.stops_early:
+            stop_on = _thinned(validation, pilot, layout, rng)
+        members, pool = _fit_members(backend, table, plan, stop_on, rng)
         sigmoid = _calibrate(pool, table, plan, validation) if layout.calibrates else Sigmoid()
         if layout.n_members == 1 and layout.n_folds:
             # No other member has trained on the fold that this one held out.
@@ -47,20 +59,29 @@ def train(
     return pool, sigmoid, plan.membership()
 
 
-def _pilot_scores(
-    backend: Backend, table: Table, target: Target, rng: np.random.Generator
-) -> NDArray:
+def _fit_pilot(backend: Backend, table: Table, target: Target, rng: np.random.Generator) -> Pool:
     rows, y, weight = pilot_sample(target, rng)
     for side in (y, ~y):  # learning from the natural rate is slow to start
         weight[side] *= backend.unit / weight[side].mean()
     job = Job(0, _seed(rng), _threads_each(table, len(rows), 1))
     [pilot] = table.run(backend.pilot, [(Data(table.take(rows), y, weight), job)])
-    pool = backend.pool([pilot], np.array([prior_offset(y.mean(), target.rate)]))
-    return np.concatenate(table.scan(partial(_rough_scores, pool)))
+    return backend.pool([pilot], np.array([prior_offset(y.mean(), target.rate)]))
+
+
+def _rank(pilot: Pool | None, table: Table) -> NDArray | None:
+    return None if pilot is None else np.concatenate(table.scan(partial(_rough_scores, pilot)))
 
 
 def _rough_scores(pool: Pool, block: Any) -> NDArray:
     return pool.score(block).astype(np.float32)
+
+
+def _thinned(rows: Data, pilot: Pool | None, layout: Layout, rng: np.random.Generator) -> Data:
+    """Return a draw of the user's validation rows, since every member scores them each round."""
+    n_thin = layout.n_thin if pilot is None else layout.n_thin // layout.n_members
+    scores = _rank(pilot, LocalTable(rows.X, 1))
+    _, kept = working_sample(Target(rows.y, rows.weight), scores, layout.n_hard, n_thin, rng)
+    return Data(rows.X[kept.rows], kept.y, kept.weight)
 
 
 def _fit_members(
@@ -80,7 +101,7 @@ def _fit_members(
 
     def jobs() -> Iterator[tuple]:
         for k, (own, factors[k], offsets[k]) in enumerate(plan.training(thin)):
-            valid = validation if layout.stops_early else None
+            valid = validation
             if layout.stops_early and validation is None:
                 held = plan.sample.where(plan.held_out(k))
                 valid = Data(table.take(held.rows), held.y, held.weight)

@@ -131,18 +131,14 @@ def test_fitting_while_other_threads_use_lightgbm(run_script):
                 for kind in ("lightgbm", member)
             )
             return [model.fit(X, y).decision_function(X) for model in models]
-        def train(n):
-            params = {"num_threads": n, "verbose": -1, "force_col_wise": True}
-            return lightgbm.train(params, lightgbm.Dataset(X[:500], y[:500]), 2)
-        alone, theirs, stop = fit(1), train(1), threading.Event()
-        def predict(n):
-            theirs.predict(X[:50], num_threads=n)
-        def repeat(work, n):
+        def use_lightgbm():
+            # One thread with one count: several would crash each other with no help from us.
+            params = {"num_threads": 4, "verbose": -1, "force_col_wise": True}
             while not stop.wait(0.001):
-                work(n)
-        others = [threading.Thread(target=repeat, args=job) for job in [(train, 2), (predict, 3)]]
-        for thread in others:
-            thread.start()
+                theirs = lightgbm.train(params, lightgbm.Dataset(X[:500, :3], y[:500]), 2)
+                theirs.predict(X[:50, :3], num_threads=4)
+        alone, stop = fit(1), threading.Event()
+        threading.Thread(target=use_lightgbm).start()
         try:
             print(all(np.array_equal(fit(n_jobs), alone) for n_jobs in (1, 2, 4)))
         finally:

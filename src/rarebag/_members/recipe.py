@@ -21,19 +21,19 @@ class Recipe(NamedTuple):
 
 def member_recipe(n_events: int, n_features: int, stops: bool) -> Recipe:
     """Return a member's settings. Without early stopping, the rounds follow the events."""
-    few = n_events <= FEW_EVENTS
+    few, wide = n_events <= FEW_EVENTS, n_features > 1000
     params = {
         "objective": "binary",
         "learning_rate": 0.25,
         # At a rare rate Hessians are tiny, and a free Newton step overshoots.
         "max_delta_step": 1.0,
         "lambda_l2": 1.0,
-        "min_data_in_leaf": 3,
+        "min_data_in_leaf": 10 if wide else 3,  # columns that could fill no leaf are dropped
         "min_sum_hessian_in_leaf": 0.05,
         "feature_fraction": 0.8 if few else 0.6,
         "feature_fraction_bynode": 0.6 if few else 1.0,
         "max_bin": 127 if n_features <= 20 else 63,
-        "bin_construct_sample_cnt": 20_000 if n_features <= 1000 else 200_000,
+        "bin_construct_sample_cnt": 200_000 if wide else 20_000,
     }
     first_leaves = min(max(n_events / 1000, 6), 31)
 

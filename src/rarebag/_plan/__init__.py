@@ -2,7 +2,8 @@
 
 from rarebag._plan.layout import FEW_EVENTS, MAX_MEMBERS, Layout, Settings, choose_layout
 from rarebag._plan.membership import Membership
-from rarebag._plan.plan import Plan, Sample, make_plan, pilot_sample
+from rarebag._plan.plan import Plan, make_plan
+from rarebag._plan.samples import Sample, pilot_sample, working_sample
 from rarebag._plan.target import Target
 
 __all__ = [
@@ -17,4 +18,5 @@ __all__ = [
     "choose_layout",
     "make_plan",
     "pilot_sample",
+    "working_sample",
 ]

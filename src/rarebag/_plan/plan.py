@@ -2,30 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from rarebag._plan.dealing import deal_folds, deal_subsets
 from rarebag._plan.layout import Layout
 from rarebag._plan.membership import Membership, is_held_out, merge_rows, rows_by_subset
+from rarebag._plan.samples import Sample, working_sample
 from rarebag._plan.target import Target
 from rarebag._prior import prior_offset
-
-_PILOT_EVENTS, _PILOT_ROWS_PER_EVENT, _PILOT_MIN_ROWS = 4_000, 5, 2_000
-
-
-class Sample(NamedTuple):
-    """Sorted row numbers, with their labels and weights."""
-
-    rows: NDArray
-    y: NDArray
-    weight: NDArray
-
-    def where(self, keep: NDArray) -> "Sample":
-        return Sample(self.rows[keep], self.y[keep], self.weight[keep])
 
 
 @dataclass(eq=False)
@@ -115,67 +102,11 @@ class Plan:
         return Membership(self.subset, shared_bits, shared_folds, self.layout.n_folds, offsets)
 
 
-def pilot_sample(
-    target: Target, rng: np.random.Generator, min_majority: int = _PILOT_MIN_ROWS
-) -> Sample:
-    """Draw a few majority rows per event, with weights that stand for the whole table."""
-    n_events = min(target.n_events, _PILOT_EVENTS)
-    n_majority = min(target.n_majority, max(_PILOT_ROWS_PER_EVENT * n_events, min_majority))
-    drawn = [
-        np.flatnonzero(side)[np.sort(rng.choice(total, size, replace=False, shuffle=False))]
-        for side, total, size in (
-            (target.events, target.n_events, n_events),
-            (target.majority, target.n_majority, n_majority),
-        )
-    ]
-    rows = merge_rows(*drawn)
-    weight = target.weight_of(rows)
-    for side in (target.events, target.majority):
-        weight[side[rows]] *= target.mass(side) / weight[side[rows]].sum()
-    return Sample(rows, target.y[rows], weight)
-
-
 def make_plan(
     target: Target, layout: Layout, pilot_scores: NDArray | None, rng: np.random.Generator
 ) -> Plan:
     """Deal the rows out. `pilot_scores` are log-odds for every row, if there are hard rows."""
     fold = deal_folds(target, layout.n_folds, rng)
     subset = deal_subsets(target, layout.n_members, fold, layout.n_folds, rng)
-    shared = target.events.copy()
-    risk = None
-    if pilot_scores is not None:
-        risk = pilot_scores if target.event_label else np.negative(pilot_scores)
-        shared[target.majority] = _highest(risk[target.majority], layout.n_hard)
-    sample = _working_sample(target, shared, risk, layout.n_thin, rng)
+    shared, sample = working_sample(target, pilot_scores, layout.n_hard, layout.n_thin, rng)
     return Plan(target, layout, fold, subset, shared, sample)
-
-
-def _highest(values: NDArray, count: int) -> NDArray:
-    cut = np.partition(values, -count)[-count]
-    chosen = values > cut
-    chosen[np.flatnonzero(values == cut)[: count - np.count_nonzero(chosen)]] = True
-    return chosen
-
-
-def _working_sample(
-    target: Target, shared: NDArray, risk: NDArray | None, size: int, rng: np.random.Generator
-) -> Sample:
-    easy = target.majority & ~shared
-    n_easy = np.count_nonzero(easy)
-    if size > 0.7 * n_easy:
-        rows = np.flatnonzero(shared | easy)
-        return Sample(rows, target.y[rows], target.weight_of(rows))
-    chance = np.ones(n_easy, np.float32)
-    if risk is not None:
-        chance = np.sqrt(expit(risk[easy]))
-        chance += 0.1 * chance.mean() + 1e-12  # the pilot may be sure and wrong
-    if target.weight is not None:
-        chance *= target.weight[easy] / target.weight.max()
-    chance *= size / chance.sum(dtype=np.float64)
-    drawn = rng.random(n_easy, np.float32) < chance
-    chosen = shared.copy()
-    chosen[easy] = drawn
-    rows = np.flatnonzero(chosen)
-    weight = target.weight_of(rows)
-    weight[easy[rows]] /= np.minimum(chance[drawn], 1)
-    return Sample(rows, target.y[rows], weight)

@@ -64,11 +64,16 @@ class LinearPool(Pool):
 
     def contributions(self, block: Block) -> Any:
         design, (n_rows, n_features) = self.design, block.shape
-        terms = (self.coef, (np.arange(len(self.coef)), design.sources))
-        parts = design.expand(block) @ sparse.csr_matrix(terms, (len(self.coef), n_features))
+        parts = design.expand(block)
+        if isinstance(parts, np.ndarray) and len(self.coef) == n_features:
+            parts *= self.coef
+        else:
+            terms = (self.coef, (np.arange(len(self.coef)), design.sources))
+            parts = parts @ sparse.csr_matrix(terms, (len(self.coef), n_features))
         if sparse.issparse(block):  # measuring from the mean would make the result dense
             return sparse.hstack([parts, np.full((n_rows, 1), self.intercept)], "csr")
         parts = parts.toarray() if sparse.issparse(parts) else parts
-        typical = self.coef[: len(design.centre)] * design.centre
-        parts[:, design.numeric] -= typical
+        typical = np.zeros(n_features)
+        typical[design.numeric] = self.coef[: len(design.centre)] * design.centre
+        parts -= typical
         return np.column_stack([parts, np.full(n_rows, self.intercept + typical.sum())])
