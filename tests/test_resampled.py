@@ -183,7 +183,8 @@ def test_groups_are_held_out_whole():
 @pytest.mark.parametrize("sampler", [None, SMOTENC([1], sampling_strategy=0.1)], ids=["draw", "NC"])
 def test_frames_reach_the_estimator_with_their_text(frame, sampler):
     table = frame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "up", "down")})
-    encode = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    one_hot = OneHotEncoder(sparse_output=False)
+    encode = make_column_transformer((one_hot, ["kind"]), remainder="passthrough")
     model = ResampledClassifier(
         make_pipeline(encode, LogisticRegression()), sampler, random_state=0
     )
