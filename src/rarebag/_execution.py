@@ -2,11 +2,12 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from threading import Lock
 from typing import Any, Protocol
 
 import joblib
@@ -20,6 +21,8 @@ from rarebag._table import take_rows
 
 _FEWEST_ROWS, _MOST_VALUES = 2048, 2**20  # in a block
 _thread_pools = cache(ThreadpoolController)
+_blas_lock = Lock()
+_blas_limits: list = []  # the one limit, once for each fit or job that needs it
 
 
 class Table(Protocol):
@@ -120,9 +123,23 @@ def stack_rows(blocks: Sequence) -> Any:
     return vstack(blocks, "csr") if issparse(blocks[0]) else np.concatenate(blocks)
 
 
-def one_blas_thread() -> AbstractContextManager:
-    """Return a context for fitting members: BLAS rounds differently with each thread count."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS, which rounds differently with each thread count.
+
+    The limit is the whole process's, so of fits that overlap, the last to end lifts it.
+    """
+    with _blas_lock:
+        _blas_limits.append(
+            _blas_limits[0] if _blas_limits else _thread_pools().limit(limits=1, user_api="blas")
+        )
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
 
 
 def run_job(function: Callable, job: tuple, config: dict[str, Any]) -> Any:

@@ -11,10 +11,11 @@ from numpy.testing import assert_array_equal
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_info, threadpool_limits
 from truth import draw
 
 from rarebag import BalancedBaggingCorrected, _training
-from rarebag._execution import count_threads
+from rarebag._execution import count_threads, one_blas_thread
 
 
 @pytest.fixture
@@ -183,3 +184,17 @@ def test_verbose_shows_a_progress_bar(make, capfd, n_estimators, n_jobs):
     assert capfd.readouterr() == ("", "")
     make(n_estimators=n_estimators, n_jobs=n_jobs, verbose=1).fit(X, y)
     assert f"{n_estimators}/{n_estimators}" in capfd.readouterr().err
+
+
+def test_overlapping_fits_leave_blas_as_they_found_it():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = blas_threads(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert 1 in blas_threads()
+        second.__exit__(None, None, None)
+        assert blas_threads() == before

@@ -12,7 +12,7 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 except ImportError as error:
-    raise ImportError("Plots need matplotlib: pip install 'rarebag[plot]'.") from error
+    raise ImportError("Plots need matplotlib: pip install matplotlib (the plot extra).") from error
 
 if TYPE_CHECKING:
     from rarebag._evaluation.comparison import Comparison
