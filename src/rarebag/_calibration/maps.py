@@ -1,5 +1,6 @@
 """Increasing maps from scores to log-odds, and how they are fitted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,6 +116,9 @@ def fit_isotonic(scores: NDArray, y: NDArray, weight: NDArray | None = None) -> 
     starts = steps.blocks[:-1]
     knots = np.add.reduceat(levels * rows, starts) / np.add.reduceat(rows, starts)
     return Isotonic(knots, logit(steps.x[starts]))
+
+
+CALIBRATORS: dict[str, Callable] = {"sigmoid": fit_sigmoid, "isotonic": fit_isotonic}
 
 
 def _fenced(scores: NDArray, y: NDArray, weight: NDArray | None) -> NDArray:

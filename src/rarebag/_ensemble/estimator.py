@@ -11,7 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, assert_all_finite, get_tags
 
-from rarebag._calibration import fit_isotonic, fit_sigmoid, probabilities
+from rarebag._calibration import (
+    CALIBRATORS,
+    prevalence_shift,
+    probabilities,
+)
 from rarebag._ensemble.inspection import InspectionMixin
 from rarebag._ensemble.parameters import read_seed, read_settings
 from rarebag._ensemble.reading import (
@@ -23,12 +27,8 @@ from rarebag._ensemble.reading import (
 from rarebag._members import check_columns, choose_backend
 from rarebag._model import Model
 from rarebag._pool import LinearPool
-from rarebag._prior import prior_offset
 from rarebag._saving import SavingMixin
-from rarebag._table import positive_rate
 from rarebag._training import train
-
-_CALIBRATORS = {"sigmoid": fit_sigmoid, "isotonic": fit_isotonic}
 
 
 class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, BaseEstimator):
@@ -158,7 +158,7 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
         )
         if isinstance(self.estimator, LGBMClassifier):
             check_columns(self.estimator, schema)
-        shift = _shift(self.prevalence, classes, target.rate)
+        shift = prevalence_shift(self.prevalence, classes, target.rate)
         validation = None
         if X_val is not None:
             validation = read_validation(
@@ -205,7 +205,9 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
             As for `prevalence`, which it replaces. None goes back to the rate of the data.
         """
         model = self._fitted
-        return self._copy(replace(model, shift=_shift(rate, model.classes, model.rate)), rate)
+        return self._copy(
+            replace(model, shift=prevalence_shift(rate, model.classes, model.rate)), rate
+        )
 
     def recalibrate(
         self, X: Any, y: ArrayLike, method: str = "sigmoid", sample_weight: ArrayLike | None = None
@@ -223,11 +225,11 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
             How much each row counts.
         """
         model = self._fitted
-        if method not in _CALIBRATORS:
+        if method not in CALIBRATORS:
             raise ValueError(f"method must be 'sigmoid' or 'isotonic', got {method!r}.")
         scores = np.asarray(self._by_row(model.pool.score, X))
         held = read_holdout(y, sample_weight, len(scores), model.classes)
-        calibration: Any = _CALIBRATORS[method](scores, held.y, held.weight)
+        calibration = CALIBRATORS[method](scores, held.y, held.weight)
         return self._copy(replace(model, calibration=calibration, rate=held.rate, shift=0.0), None)
 
     def _copy(self, model: Model, prevalence: Any) -> Self:
@@ -260,7 +262,3 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
 def _on_complete_rows(function: Callable, block: Any) -> Any:
     assert_all_finite(block, input_name="X", estimator_name="LogisticRegression")
     return function(block)
-
-
-def _shift(prevalence: Any, classes: NDArray, rate: float) -> float:
-    return 0.0 if prevalence is None else -prior_offset(rate, positive_rate(prevalence, classes))

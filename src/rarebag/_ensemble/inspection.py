@@ -52,9 +52,7 @@ class InspectionMixin:
     @property
     def feature_names_in_(self) -> NDArray:
         """The names of the columns seen in `fit`."""
-        if self._fitted.schema.names is None:
-            raise AttributeError("The model was fitted without column names.")
-        return np.asarray(self._fitted.schema.names, dtype=object)
+        return self._fitted.schema.feature_names()
 
     @property
     def estimators_(self) -> list:

@@ -68,7 +68,7 @@ class BoostedBackend(Backend):
             if self.instance.needs_step_bound and not job.plain:
                 recipe = recipe._replace(params=recipe.params | INSTANCE_STEP_BOUND)
         if job.like is not None:
-            recipe = recipe._replace(rounds=job.like.text.count("\nTree="))
+            recipe = recipe._replace(rounds=model_text.count_trees(job.like.text))
         return self._boost(recipe, seed, train, valid, job)
 
     def pilot(self, train: Data, job: Job) -> Trees:

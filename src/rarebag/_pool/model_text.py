@@ -28,6 +28,11 @@ def with_lines(text: str, key: str, rows: Iterable[NDArray]) -> str:
     return re.sub("\ntree_sizes=.*", "", text, count=1)
 
 
+def count_trees(text: str) -> int:
+    """Return the number of trees."""
+    return text.count("\nTree=")
+
+
 def has_linear_leaves(text: str) -> bool:
     """Return whether the leaves hold linear models in place of constants."""
     return "\nis_linear=1" in text
@@ -36,7 +41,7 @@ def has_linear_leaves(text: str) -> bool:
 def log_odds_scale(text: str) -> float:
     """Return the factor from one model's raw score to its log-odds."""
     scale = float(lines(text, "objective")[0].partition("sigmoid:")[2] or 1)
-    return scale / text.count("\nTree=") if "\naverage_output\n" in text else scale
+    return scale / count_trees(text) if "\naverage_output\n" in text else scale
 
 
 def is_sum_of_leaves(text: str) -> bool:

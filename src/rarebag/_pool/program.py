@@ -86,7 +86,7 @@ def translate(texts: list[str]) -> Program:
         children,
         n_splits,
         values,
-        _starts([member.count("\nTree=") for member in texts]),
+        _starts([fmt.count_trees(member) for member in texts]),
     )
 
 

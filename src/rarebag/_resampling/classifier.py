@@ -8,16 +8,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from rarebag._calibration import Sigmoid, fit_isotonic, fit_sigmoid, probabilities
+from rarebag._calibration import (
+    CALIBRATORS,
+    Sigmoid,
+    prevalence_shift,
+    probabilities,
+)
 from rarebag._instances import fit_with, refuse_class_weights, seeded
 from rarebag._pool import log_odds
 from rarebag._prior import prior_offset
 from rarebag._resampling.holdout import hold_out
 from rarebag._resampling.samplers import is_uniform, resample, steps_of
 from rarebag._saving import SavingMixin
-from rarebag._table import Schema, positive_rate, read_groups, read_labels, read_weights, take_rows
+from rarebag._table import Schema, read_groups, read_labels, read_weights, take_rows
 
-_FITTED_MAPS: dict[str, Any] = {"sigmoid": fit_sigmoid, "isotonic": fit_isotonic}
 _HELD_OUT_SHARE = 0.25
 
 
@@ -123,12 +127,10 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         if not (mass[is_second].any() and mass[~is_second].any()):
             raise ValueError("sample_weight is zero for every row of one class; both are needed.")
         rate = np.average(is_second, weights=mass)
-        shift = 0.0
-        if self.prevalence is not None:
-            shift = -prior_offset(rate, positive_rate(self.prevalence, classes))
+        shift = prevalence_shift(self.prevalence, classes, rate)
 
         train = np.flatnonzero(mass)
-        if correction in _FITTED_MAPS:
+        if correction in CALIBRATORS:
             train, held = hold_out(is_second, groups, train, _HELD_OUT_SHARE, rng)
         X_train = X if len(train) == n_rows else take_rows(X, train)
         sample = resample(sampler, X_train, classes[is_second[train].astype(np.intp)])
@@ -147,11 +149,11 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         )
 
         offset, resolution = None, _resolution(estimator, sample.X)
-        if correction in _FITTED_MAPS:
+        if correction in CALIBRATORS:
             scores = _scores(estimator, take_rows(X, held), resolution)
             # The map learns the holdout's rate, which is not quite that of all rows.
             shift -= prior_offset(np.average(is_second[held], weights=mass[held]), rate)
-            repair = _FITTED_MAPS[correction](scores, is_second[held], _at(weight, held))
+            repair = CALIBRATORS[correction](scores, is_second[held], _at(weight, held))
         else:
             if correction == "prior":
                 offset = prior_offset(np.average(sampled_second, weights=sampled_mass), rate)
@@ -181,14 +183,14 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
                 "estimator must be a classifier with predict_proba or decision_function, such as "
                 f"LogisticRegression(), got {self.estimator!r}."
             )
-        if correction not in ("auto", "prior", *_FITTED_MAPS, None):
+        if correction not in ("auto", "prior", *CALIBRATORS, None):
             raise ValueError(
                 "correction must be 'auto', 'prior', 'sigmoid', 'isotonic' or None, "
                 f"got {correction!r}."
             )
         if correction == "auto":
             correction = "prior" if has_proba and is_uniform(sampler) else "sigmoid"
-        if not has_proba and correction not in _FITTED_MAPS:
+        if not has_proba and correction not in CALIBRATORS:
             raise ValueError(
                 f"{type(self.estimator).__name__} gives no probabilities. Use correction='sigmoid'."
             )
@@ -206,9 +208,7 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
     @property
     def feature_names_in_(self) -> NDArray:
         """The names of the columns seen in `fit`."""
-        if self._schema.names is None:
-            raise AttributeError("The model was fitted without column names.")
-        return np.asarray(self._schema.names, dtype=object)
+        return self._schema.feature_names()
 
     def decision_function(self, X: Any) -> NDArray:
         """Return the corrected log-odds of ``classes_[1]``."""

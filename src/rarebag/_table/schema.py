@@ -142,6 +142,12 @@ class Schema:
         """Return the user's own table, with its columns checked and in the training order."""
         return take_columns(X, self._match(open_table(X), owner))
 
+    def feature_names(self) -> np.ndarray:
+        """Return the names as scikit-learn's ``feature_names_in_``, which is absent without any."""
+        if self.names is None:
+            raise AttributeError("The model was fitted without column names.")
+        return np.asarray(self.names, dtype=object)
+
     def to_state(self) -> dict[str, Any]:
         """Return the saved form, made of builtins and numeric arrays."""
         return {
