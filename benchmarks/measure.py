@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 
 import pandas as pd
 
@@ -43,7 +43,8 @@ def fit_cost(model, X, y):
 
 def evaluate(model, X_train, X_test, y_train, y_test):
     """Fit and score a model whose event is the label 1."""
-    cost = fit_cost(model, X_train, y_train)
+    start = process_time()
+    cost = fit_cost(model, X_train, y_train) | {"processor_s": process_time() - start}
     proba, seconds = steadily_timed(lambda: model.predict_proba(X_test))
     scores = probability_metrics(y_test == 1, proba[:, 1])
     return scores | cost | {"predict_us": 1e6 * seconds / len(y_test)}

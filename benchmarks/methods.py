@@ -5,6 +5,7 @@ Only rarebag's own entries run rarebag code.
 
 import warnings
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import lightgbm as lgb
 import numpy as np
@@ -70,6 +71,52 @@ class BalancedBagging:
         return X.assign(**codes).to_numpy()
 
 
+class AutoGluon:
+    """A blend of seven bagged learners, without stacking or neural networks."""
+
+    def __init__(self, seed):
+        self.seed = seed
+
+    def fit(self, X, y):
+        from autogluon.tabular import TabularPredictor
+
+        self.folder = TemporaryDirectory()
+        self.model = TabularPredictor(
+            "label",
+            eval_metric="log_loss",
+            path=self.folder.name,
+            verbosity=0,
+            learner_kwargs={"random_state": self.seed},
+        )
+        learners = {name: {} for name in ("CAT", "XGB", "RF", "XT", "LR")}
+        self.model.fit(
+            X.assign(label=y),
+            hyperparameters=learners | {"GBM": [{}, {"extra_trees": True}]},
+            num_bag_folds=5,
+            num_stack_levels=0,
+            num_cpus=CORES,
+            ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+        )
+        return self
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(X).to_numpy()
+
+
+class CatBoostDefaults:
+    """CatBoost as it comes: 1,000 trees on all rows."""
+
+    def __init__(self, seed):
+        self.seed = seed
+
+    def fit(self, X, y):
+        self.model = _catboost(X, self.seed).fit(_missing_as_category(X), y)
+        return self
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(_missing_as_category(X))
+
+
 def lightgbm(seed, **settings):
     return lgb.LGBMClassifier(n_jobs=CORES, random_state=seed, verbose=-1, **settings)
 
@@ -105,19 +152,27 @@ def _train_lightgbm(X, y, X_val, y_val, seed, *, learning_rate, patience):
         return model.fit(X, y, eval_set=[(X_val, y_val)], callbacks=[stop])
 
 
-def _train_catboost(X, y, X_val, y_val, seed):
+def _catboost(X, seed, **settings):
     from catboost import CatBoostClassifier
 
-    model = CatBoostClassifier(
-        iterations=MAX_TREES,
-        learning_rate=0.2,
-        early_stopping_rounds=PEER_PATIENCE,
+    return CatBoostClassifier(
         cat_features=_categorical(X),
-        max_ctr_complexity=1,
         thread_count=CORES,
         random_seed=seed,
         verbose=False,
         allow_writing_files=False,
+        **settings,
+    )
+
+
+def _train_catboost(X, y, X_val, y_val, seed):
+    model = _catboost(
+        X,
+        seed,
+        iterations=MAX_TREES,
+        learning_rate=0.2,
+        early_stopping_rounds=PEER_PATIENCE,
+        max_ctr_complexity=1,
     )
     return model.fit(X, y, eval_set=(X_val, y_val))
 
@@ -181,3 +236,5 @@ METHODS = {
     "rarebag logistic": partial(ensemble, estimator="logistic"),
     "full-data logistic": full_logistic,
 }
+# These take hours, so they run only when named, and their results are kept in the repository.
+SLOW_METHODS = {"AutoGluon": AutoGluon, "CatBoost defaults": CatBoostDefaults}

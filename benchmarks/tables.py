@@ -33,8 +33,11 @@ def find_tables(folder):
 
 
 def load(path):
-    """Return (X, y) from a Parquet file. Of two classes, y is 1 for the rarer."""
-    X = pd.read_parquet(path)
+    """Return (X, y) from a Parquet file. Of two classes, y is 1 for the rarer.
+
+    Rows that are copies are dropped, since memorising them would flatter every method.
+    """
+    X = pd.read_parquet(path).drop_duplicates(ignore_index=True)
     y = X.pop(TARGET)
     if y.nunique() == 2:
         y = (y == y.value_counts().idxmin()).astype(np.int8)
