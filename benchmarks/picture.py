@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 
 from benchmarks.tables import flights, split
 from rarebag import ResampledClassifier, calibration_report, correct_prior
-from rarebag._evaluation.rivals import FullDataLightGBM
+from rarebag._evaluation.comparison.rivals import FullDataLightGBM
 
 
 def main():

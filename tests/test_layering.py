@@ -8,9 +8,9 @@ import pytest
 import rarebag
 
 ROOT = Path(rarebag.__file__).parent
-CORE = ["_prior", "_table", "_plan", "_members", "_pool", "_calibration", "_training", "_model"]
-CORE += ["_execution", "_instances", "_saving"]
-TOP = {"_ensemble", "_resampling", "_evaluation", "_export", "_dask"}
+# Each may import only those before it.
+LAYERS = ["_prior", "_data", "_runtime", "_plan", "_learners", "_model", "_fit"]
+LAYERS += ["_decisions", "_ensemble", "_resampling", "_evaluation"]
 HEAVY = {"imblearn", "matplotlib", "numba", "dask", "distributed", "pandas", "polars", "pyarrow"}
 
 
@@ -30,12 +30,19 @@ def parse(path):
     return ast.parse(path.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("part", CORE)
-def test_the_core_never_imports_the_top(part):
+@pytest.mark.parametrize("part", LAYERS)
+def test_a_layer_imports_only_those_below_it(part):
+    above = set(LAYERS[LAYERS.index(part) + 1 :])
     for path in files_of(part):
-        assert not [name for name in imports(ast.walk(parse(path))) if TOP & {*name.split(".")}], (
-            path
-        )
+        names = imports(ast.walk(parse(path)))
+        assert not [name for name in names if above & {*name.split(".")}], path
+
+
+def test_only_the_learners_and_saving_know_the_kinds_of_member():
+    kinds = ("rarebag._learners.trees", "rarebag._learners.linear")
+    for path in ROOT.rglob("*.py"):
+        if "_learners" not in path.parts and path.stem not in ("saving", "migration"):
+            assert not [n for n in imports(ast.walk(parse(path))) if n.startswith(kinds)], path
 
 
 def test_the_offset_arithmetic_needs_only_numpy_and_scipy():

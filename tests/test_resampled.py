@@ -30,7 +30,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rarebag._instances import refuse_class_weights
+from rarebag._learners.generic import refuse_class_weights
 from rarebag._prior import correct_prior
 from rarebag._resampling import ResampledClassifier
 

@@ -11,7 +11,8 @@ import skops.io
 from saved.make import as_table, row_sums
 from sklearn.naive_bayes import GaussianNB
 
-from rarebag import BalancedBaggingCorrected, _saving
+from rarebag import BalancedBaggingCorrected
+from rarebag._model import saving
 
 BACKENDS = ["lightgbm", "logistic"]
 SAVED = Path(__file__).with_name("saved")
@@ -131,14 +132,14 @@ def test_the_state_takes_under_two_bytes_a_row(rate, settings):
 
 def test_a_newer_format_says_to_upgrade(fitted, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(_saving, "FORMAT_VERSION", _saving.FORMAT_VERSION + 1)
+        newer.setattr(saving, "FORMAT_VERSION", saving.FORMAT_VERSION + 1)
         saved = pickle.dumps(fitted[0])
     with pytest.raises(ValueError, match=r"newer rarebag.*Upgrade"):
         pickle.loads(saved)
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("version", range(1, _saving.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", [*BACKENDS, "isotonic", "resampled"])
 def test_models_saved_in_every_format_still_predict_the_same(name, version):
     path = SAVED / f"format{version}-{name}.pickle"

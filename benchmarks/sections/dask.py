@@ -122,7 +122,7 @@ def _warm_up(path):
     """Keep imports, and the loading of compiled code, out of the timings."""
     import dask.dataframe  # noqa: F401
 
-    import rarebag._dask  # noqa: F401
+    import rarebag._runtime.dask  # noqa: F401
 
     X, y = _load([path])
     METHODS["rarebag"](0, n_jobs=1).fit(X, y).predict_proba(X)

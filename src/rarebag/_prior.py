@@ -1,6 +1,7 @@
 """The arithmetic of moving probabilities from one event rate to another."""
 
 import math
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -8,6 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq
 from scipy.special import expit, logit
+
+
+@dataclass(frozen=True)
+class Sigmoid:
+    """A straight line in log-odds."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def __call__(self, scores: Any) -> Any:
+        return self.slope * scores + self.intercept
 
 
 def check_rate(value: Any, name: str) -> float:

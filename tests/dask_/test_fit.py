@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from rarebag import BalancedBaggingCorrected
-from rarebag._dask import open_for_fit
-from rarebag._members import Data, choose_backend
+from rarebag._runtime import Data
+from rarebag._runtime.dask import open_for_fit
 
 TEXTBOOK = {"sampling_strategy": 0.1, "calibration": None, "early_stopping": False}
 
@@ -124,7 +124,7 @@ def test_validation_rows_in_memory(table):
 def test_tasks_get_exactly_the_rows_asked_for(sizes, seed, limit):
     n, rng = sum(sizes), np.random.default_rng(seed)
     X = da.from_array(np.arange(n, dtype=float)[:, None], (tuple(sizes), 1))
-    table = open_for_fit(choose_backend("logistic"), X, np.arange(n) % 2, None, None, 0)[1]
+    table = open_for_fit(X, np.arange(n) % 2, None, None, 0)[1]
     asked = [np.unique(rng.integers(0, n, rng.integers(1, n))) for _ in range(4)]
     jobs = [(Data(table.take(rows), None, None), table.take(rows[:1])) for rows in asked]
     with dask.config.set({"rarebag.batch-bytes": limit}):

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from truth import TEXTBOOK, with_events
 
-from rarebag import BalancedBaggingCorrected, _training
+from rarebag import BalancedBaggingCorrected, _fit
 
 X, y, _ = with_events(20, 200)
 BAD = {
@@ -132,7 +132,7 @@ def test_a_failed_fit_leaves_the_old_model_whole(make, monkeypatch, failure):
     def fail(*args):
         raise failure
 
-    monkeypatch.setattr(_training, "_calibrate", fail)
+    monkeypatch.setattr(_fit, "_calibrate", fail)
     for estimator in (model, unfitted):
         with pytest.raises(failure):
             estimator.fit(X[:, :2], np.where(y, "fraud", "ok"))

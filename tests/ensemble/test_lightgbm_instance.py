@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from truth import assert_honest, draw, risk_of
 
 from rarebag import BalancedBaggingCorrected
-from rarebag._members.instance_params import read_instance
+from rarebag._learners.trees.instance import read_instance
 
 
 def fit(X, y, settings=(), **params):

@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder
 from truth import COEF, draw, expected_loss, risk_of
 
 from rarebag import BalancedBaggingCorrected
-from rarebag._members.newton import fit_ridge
+from rarebag._learners.linear.newton import fit_ridge
 
 pytestmark = pytest.mark.filterwarnings("error")
 

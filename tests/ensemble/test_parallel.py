@@ -14,14 +14,14 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info, threadpool_limits
 from truth import draw
 
-from rarebag import BalancedBaggingCorrected, _training
-from rarebag._execution import count_threads, one_blas_thread
+from rarebag import BalancedBaggingCorrected, _fit
+from rarebag._runtime import count_threads, one_blas_thread
 
 
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Give LightGBM all its threads, which a small table would not get."""
-    monkeypatch.setattr(_training, "_VALUES_PER_THREAD", 1)
+    monkeypatch.setattr(_fit, "_VALUES_PER_THREAD", 1)
 
 
 @pytest.mark.usefixtures("as_if_large")
@@ -120,7 +120,7 @@ def test_predicting_and_fitting_from_several_threads(make):
 def test_fitting_while_other_threads_use_lightgbm(run_script):
     output = run_script("""
         import threading, lightgbm, numpy as np, rarebag
-        rarebag._training._VALUES_PER_THREAD = 1000
+        rarebag._fit._VALUES_PER_THREAD = 1000
         rng = np.random.default_rng(0)
         X = rng.normal(size=(6000, 40))
         X[:, 3:] *= rng.random((6000, 37)) < 0.05  # LightGBM would store these as sparse

@@ -6,8 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from truth import BACKENDS, TEXTBOOK, draw, with_events
 
-from rarebag import BalancedBaggingCorrected, _training
-from rarebag._members import choose_backend
+from rarebag import BalancedBaggingCorrected, _fit
+from rarebag._learners import choose_learner
 
 MODES = {
     "default": {},
@@ -25,7 +25,7 @@ MODES = {
 
 def rows_that_reach_members(monkeypatch, estimator, X, y, settings, **fit_params):
     """Fit, and return the rows that the final members trained on or took gradients from."""
-    kind, calls = type(choose_backend(estimator)), []
+    kind, calls = type(choose_learner(estimator)), []
     row_of = {value: row for row, value in enumerate(X[:, 0])}
     fit, gradient = kind.fit, kind.gradient
 
@@ -82,13 +82,13 @@ def test_instances_train_on_every_row(monkeypatch, estimator, n_estimators):
 @pytest.mark.parametrize("mode", ["default", "one member, hard rows"])
 def test_a_row_outside_the_thin_draw_moves_its_member(monkeypatch, make, mode):
     X, y, _ = with_events(100, 60_000)
-    make_plan, plans = _training.make_plan, []
+    make_plan, plans = _fit.make_plan, []
 
     def same_plan(*args):  # else any change would spread through the pilot's scores
         plans.append(make_plan(*args))
         return plans[0]
 
-    monkeypatch.setattr(_training, "make_plan", same_plan)
+    monkeypatch.setattr(_fit, "make_plan", same_plan)
     model = make(**MODES[mode]).fit(X, y)
     undrawn = np.setdiff1d(model.subsets_[-1], plans[0].sample.rows)
     assert len(undrawn) > 0
@@ -110,7 +110,7 @@ def test_hard_rows_are_the_riskiest_and_reach_most_members(make):
 def test_no_member_validates_on_a_group_that_it_trained_on(monkeypatch):
     X, y, _ = draw(6000)
     X[:, 3] = groups = np.random.default_rng(0).integers(40, size=len(y))
-    kind, overlaps = type(choose_backend("lightgbm")), []
+    kind, overlaps = type(choose_learner("lightgbm")), []
     fit = kind.fit
 
     def spy(self, train, valid, job):

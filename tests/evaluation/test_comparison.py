@@ -14,10 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from rarebag._evaluation import compare
-from rarebag._evaluation.folds import Folds, Run
-from rarebag._evaluation.methods import FULL_DATA
-from rarebag._evaluation.rivals import FullDataLightGBM
-from rarebag._evaluation.verdict import paired_differences, write_verdict
+from rarebag._evaluation.comparison.folds import Folds, Run
+from rarebag._evaluation.comparison.methods import FULL_DATA
+from rarebag._evaluation.comparison.rivals import FullDataLightGBM
+from rarebag._evaluation.comparison.verdict import paired_differences, write_verdict
 
 
 def simulate(n=4000, seed=0):

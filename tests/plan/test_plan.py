@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit
 
-from rarebag._plan import Layout, Target, make_plan, pilot_sample
-from rarebag._plan.dealing import deal_folds, deal_subsets, most_folds
+from rarebag._data import Target, deal_folds, most_folds
+from rarebag._plan import Layout, make_plan, pilot_sample
 from rarebag._plan.membership import merge_rows, rows_by_subset
+from rarebag._plan.subsets import deal_subsets
 from rarebag._prior import weights_at_rate
 
 quick = settings(max_examples=80, deadline=None, derandomize=True, database=None)
@@ -50,6 +51,10 @@ def plans(draw):
         reject()
 
 
+def training(plan):
+    return [plan.training(member, thin=False) for member in range(plan.layout.n_members)]
+
+
 @quick
 @given(plans())
 def test_subsets_split_the_majority(plan):
@@ -65,7 +70,7 @@ def test_subsets_split_the_majority(plan):
 @given(plans())
 def test_members_train_on_every_row_and_the_record_says_so(plan):
     plan = plan.without_folds() if plan.layout.n_members == 1 else plan
-    target, trained = plan.target, [sample for sample, *_ in plan.training(thin=False)]
+    target, trained = plan.target, training(plan)
     for sample, recorded in zip(trained, plan.membership().training_rows(), strict=True):
         assert_array_equal(sample.rows, recorded)
         assert (sample.weight > 0).all()
@@ -80,7 +85,7 @@ def test_members_train_on_every_row_and_the_record_says_so(plan):
 def test_nothing_held_out_is_trained_on(plan):
     groups = plan.target.groups
     unit = np.arange(len(plan.fold)) if groups is None else groups
-    for member, (sample, *_) in enumerate(plan.training(thin=False)):
+    for member, sample in enumerate(training(plan)):
         held = plan.sample.rows[plan.held_out(member)]
         assert not np.intersect1d(unit[held], unit[sample.rows]).size
         assert plan.target.events[held].any() == bool(plan.layout.n_folds)
@@ -89,7 +94,7 @@ def test_nothing_held_out_is_trained_on(plan):
 @quick
 @given(plans())
 def test_every_member_is_at_the_natural_rate_after_its_offset(plan):
-    for sample, _, offset in plan.training(thin=False):
+    for sample, offset in zip(training(plan), plan.offsets, strict=True):
         rate = np.average(sample.y, weights=sample.weight)
         assert logit(rate) - offset == pytest.approx(logit(plan.target.rate), abs=1e-6)
 

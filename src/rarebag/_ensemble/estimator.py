@@ -1,21 +1,13 @@
 """The estimator that users call."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from lightgbm import LGBMClassifier
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags, assert_all_finite, get_tags
+from sklearn.utils import Tags, get_tags
 
-from rarebag._calibration import (
-    CALIBRATORS,
-    prevalence_shift,
-    probabilities,
-)
 from rarebag._ensemble.inspection import InspectionMixin
 from rarebag._ensemble.parameters import read_seed, read_settings
 from rarebag._ensemble.reading import (
@@ -24,11 +16,10 @@ from rarebag._ensemble.reading import (
     read_holdout,
     read_validation,
 )
-from rarebag._members import check_columns, choose_backend
-from rarebag._model import Model
-from rarebag._pool import LinearPool
-from rarebag._saving import SavingMixin
-from rarebag._training import train
+from rarebag._fit import train
+from rarebag._learners import choose_learner
+from rarebag._model import Calibration, Model, SavingMixin, probabilities
+from rarebag._prior import Sigmoid
 
 
 class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, BaseEstimator):
@@ -150,51 +141,43 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
         -------
         self
         """
-        settings, backend = read_settings(self), choose_backend(self.estimator)
+        settings, learner = read_settings(self), choose_learner(self.estimator)
         rng = read_seed(self.random_state)
         check_validation(X_val, y_val, sample_weight_val)
-        schema, table, classes, target = open_training_rows(
-            backend, X, y, sample_weight, groups, self.n_jobs, self.verbose
+        schema, store, outcomes = open_training_rows(
+            learner, X, y, sample_weight, groups, self.n_jobs, self.verbose
         )
-        if isinstance(self.estimator, LGBMClassifier):
-            check_columns(self.estimator, schema)
-        shift = prevalence_shift(self.prevalence, classes, target.rate)
+        classes, target = outcomes.classes, outcomes.target()
+        calibration = Calibration(Sigmoid(), target.rate).at_prevalence(self.prevalence, classes)
         validation = None
         if X_val is not None:
             validation = read_validation(
-                backend, schema, classes, target.rate, X_val, y_val, sample_weight_val
+                learner, schema, classes, target.rate, X_val, y_val, sample_weight_val
             )
-        pool, sigmoid, membership = train(backend, settings, schema, table, target, validation, rng)
-        # One assignment, so that a fit that fails leaves the old model whole.
-        self._model = Model(schema, classes, pool, sigmoid, target.rate, shift, membership)
+        pool, sigmoid, membership = train(learner, settings, schema, store, target, validation, rng)
+        # Nothing is stored before this point, so a fit that fails leaves the old model whole.
+        self._model = Model(schema, classes, pool, replace(calibration, curve=sigmoid))
+        self._membership = membership
         return self
-
-    def _by_row(self, function: Callable, X: Any) -> Any:
-        if not isinstance(self.estimator, str) and isinstance(self._fitted.pool, LinearPool):
-            function = partial(_on_complete_rows, function)  # as the instance itself would insist
-        return super()._by_row(function, X)
 
     def decision_function(self, X: Any) -> NDArray:
         """Return the calibrated log-odds of ``classes_[1]``, with shape (n_rows,)."""
-        return self._by_row(self._fitted.log_odds, X)
+        return self._by_row(Model.log_odds, X)
 
     def predict_proba(self, X: Any) -> NDArray:
         """Return the probability of each class in ``classes_``, with shape (n_rows, 2)."""
-        model = self._fitted
-        return self._by_row(lambda block: probabilities(model.log_odds(block)), X)
+        return self._by_row(lambda model, block: probabilities(model.log_odds(block)), X)
 
     def predict(self, X: Any) -> NDArray:
         """Return the more probable class. For other cut-offs use ``FixedThresholdClassifier``."""
-        model = self._fitted
-        return self._by_row(lambda block: model.classes.take(model.log_odds(block) > 0), X)
+        return self._by_row(lambda model, block: model.classes.take(model.log_odds(block) > 0), X)
 
     def predict_members(self, X: Any) -> NDArray:
         """Return each member's log-odds at the training rate, with shape (n_rows, n_members).
 
         Their mean is the pool, before calibration and any shift to `prevalence`.
         """
-        pool = self._fitted.pool
-        return self._by_row(lambda block: pool.member_scores(block).T, X)
+        return self._by_row(lambda model, block: model.pool.member_scores(block).T, X)
 
     def with_prevalence(self, rate: float | dict | None) -> Self:
         """Return a copy whose probabilities hold at another event rate.
@@ -205,9 +188,8 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
             As for `prevalence`, which it replaces. None goes back to the rate of the data.
         """
         model = self._fitted
-        return self._copy(
-            replace(model, shift=prevalence_shift(rate, model.classes, model.rate)), rate
-        )
+        calibration = model.calibration.at_prevalence(rate, model.classes)
+        return self._copy(replace(model, calibration=calibration), rate)
 
     def recalibrate(
         self, X: Any, y: ArrayLike, method: str = "sigmoid", sample_weight: ArrayLike | None = None
@@ -225,16 +207,13 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
             How much each row counts.
         """
         model = self._fitted
-        if method not in CALIBRATORS:
-            raise ValueError(f"method must be 'sigmoid' or 'isotonic', got {method!r}.")
-        scores = np.asarray(self._by_row(model.pool.score, X))
+        scores = np.asarray(self._by_row(lambda model, block: model.pool.score(block), X))
         held = read_holdout(y, sample_weight, len(scores), model.classes)
-        calibration = CALIBRATORS[method](scores, held.y, held.weight)
-        return self._copy(replace(model, calibration=calibration, rate=held.rate, shift=0.0), None)
+        return self._copy(replace(model, calibration=Calibration.fit(method, scores, held)), None)
 
     def _copy(self, model: Model, prevalence: Any) -> Self:
         copy = clone(self).set_params(prevalence=prevalence)
-        copy._model = model
+        copy._model, copy._membership = model, self._membership
         return copy
 
     def set_params(self, **params: Any) -> Self:
@@ -257,8 +236,3 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
             inner = get_tags(self.estimator).input_tags
             tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
-
-
-def _on_complete_rows(function: Callable, block: Any) -> Any:
-    assert_all_finite(block, input_name="X", estimator_name="LogisticRegression")
-    return function(block)

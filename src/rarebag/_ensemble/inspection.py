@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
-from rarebag._execution import is_dask, stack_rows
+from rarebag._learners.pool import add_to_baseline
 from rarebag._model import Model
-from rarebag._pool import LinearPool
-from rarebag._pool.base import add_to_baseline
+from rarebag._plan import Membership
+from rarebag._runtime import is_dask
 
 
 class InspectionMixin:
     """Views of the fitted model. Each is derived from it when asked for, so none can go stale."""
 
     _model: Model
+    _membership: Membership
     n_jobs: int | None
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -31,13 +33,17 @@ class InspectionMixin:
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             ) from None
 
+    @property
+    def _fitted_rows(self) -> Membership:
+        check_is_fitted(self)
+        return self._membership
+
     def _by_row(self, function: Callable, X: Any) -> Any:
         if is_dask(X):
-            from rarebag._dask import map_partitions
+            from rarebag._runtime.dask import map_partitions
 
             return map_partitions(self._fitted, function, X)
-        parts = self._fitted.by_block(function, X, self.n_jobs)
-        return parts[0] if len(parts) == 1 else stack_rows(parts)
+        return self._fitted.by_block(function, X, self.n_jobs)
 
     @property
     def classes_(self) -> NDArray:
@@ -62,17 +68,17 @@ class InspectionMixin:
     @property
     def subsets_(self) -> list[NDArray]:
         """Each member's own row numbers; disjoint, and together every majority row."""
-        return self._fitted.membership.subsets()
+        return self._fitted_rows.subsets()
 
     @property
     def estimators_samples_(self) -> list[NDArray]:
         """The row numbers that each member trained on."""
-        return self._fitted.membership.training_rows()
+        return self._fitted_rows.training_rows()
 
     @property
     def offsets_(self) -> NDArray:
         """By how much the events and each subset overstate the log-odds of ``classes_[1]``."""
-        return self._fitted.membership.subset_offsets
+        return self._fitted_rows.subset_offsets
 
     @property
     def feature_importances_(self) -> NDArray:
@@ -83,23 +89,21 @@ class InspectionMixin:
     @property
     def coef_(self) -> NDArray:
         """The coefficients of `coef_names_` in the user's units, with shape (1, n_terms)."""
-        return self._linear_pool().coef[None] * self._fitted.line("coef_").slope
+        return self._coefficients()[1][None] * self._fitted.calibration.line("coef_").slope
 
     @property
     def intercept_(self) -> NDArray:
         """The intercept, with shape (1,)."""
-        intercept = np.array([self._linear_pool().intercept])
-        return self._fitted.line("intercept_")(intercept)
+        intercept = np.array([self._coefficients()[2]])
+        return self._fitted.calibration.line("intercept_")(intercept)
 
     @property
     def coef_names_(self) -> NDArray:
         """What `coef_` weighs: numeric columns, flags for missing values, then categories."""
-        return np.array(self._linear_pool().design.names(self._fitted.schema), dtype=object)
+        return np.array(self._coefficients()[0], dtype=object)
 
-    def _linear_pool(self) -> LinearPool:
-        if not isinstance(pool := self._fitted.pool, LinearPool):
-            raise AttributeError('Coefficients need logistic members: use estimator="logistic".')
-        return pool
+    def _coefficients(self) -> tuple[list[str], NDArray, float]:
+        return self._fitted.pool.coefficients(self._fitted.schema)
 
     def predict_contributions(self, X: Any) -> Any:
         """Return each feature's part of the log-odds.
@@ -116,9 +120,9 @@ class InspectionMixin:
             sparse if `X` is.
         """
         model = self._fitted
-        line = model.line("Contributions")
+        line = model.calibration.line("Contributions")
 
-        def calibrated(block: Any) -> Any:
+        def calibrated(model: Model, block: Any) -> Any:
             parts = line.slope * model.pool.contributions(block)
             return add_to_baseline(parts, line.intercept)
 
@@ -131,9 +135,8 @@ class InspectionMixin:
         the output of `encode`, and pandas tables of numeric and category columns in their
         training order.
         """
-        from rarebag._export import to_booster
-
-        return to_booster(self._fitted)
+        model = self._fitted
+        return model.pool.to_lightgbm(model.schema, model.calibration.line("An export"))
 
     def to_logistic(self) -> Any:
         """Return one plain ``LogisticRegression`` with the same classes and probabilities.
@@ -141,9 +144,9 @@ class InspectionMixin:
         It takes the output of `encode`, which is the table itself where that held only numbers
         and none were missing. Its attribute ``terms_`` says how each input column is made.
         """
-        from rarebag._export import to_logistic
-
-        return to_logistic(self._fitted)
+        model = self._fitted
+        line = model.calibration.line("An export")
+        return model.pool.to_logistic(model.schema, line, model.classes)
 
     def encode(self, X: Any) -> Any:
         """Return the float64 matrix that the model from `to_lightgbm` or `to_logistic` takes.
@@ -159,6 +162,4 @@ class InspectionMixin:
             Dates become seconds. Categories become codes for LightGBM, and columns of a sparse
             matrix for a logistic model, which also has missing numbers filled and flagged.
         """
-        from rarebag._export import encoder
-
-        return self._by_row(encoder(self._fitted), X)
+        return self._by_row(lambda model, block: model.pool.encode(model.schema, block), X)

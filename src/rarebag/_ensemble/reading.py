@@ -5,32 +5,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._execution import LocalTable, Table, in_memory, is_dask
-from rarebag._members import Backend, Data
-from rarebag._plan import Target
+from rarebag._data import Outcomes, Schema, Target, read_outcomes
+from rarebag._learners import Learner
 from rarebag._prior import weights_at_rate
-from rarebag._table import Schema, read_groups, read_labels, read_weights
+from rarebag._runtime import Data, MemoryStore, RowStore, in_memory, is_dask
 
 
 def open_training_rows(
-    backend: Backend, X: Any, y: Any, weight: Any, groups: Any, n_jobs: int | None, verbose: int
-) -> tuple[Schema, Table, NDArray, Target]:
-    """Return the schema, the table, the classes and the target."""
+    learner: Learner, X: Any, y: Any, weight: Any, groups: Any, n_jobs: int | None, verbose: int
+) -> tuple[Schema, RowStore, Outcomes]:
+    """Return the schema, the rows and their outcomes."""
     verbose = max(verbose, 0)  # -1 is LightGBM's word for silence
     if is_dask(X):
-        from rarebag._dask import open_for_fit
+        if not learner.reads_table:
+            raise ValueError(
+                'A Dask table needs estimator="lightgbm" or "logistic", an LGBMClassifier or a '
+                "LogisticRegression, since other classifiers would read each partition's "
+                "categories in their own way. Use one of those, or pass X.compute()."
+            )
+        from rarebag._runtime.dask import open_for_fit
 
-        return open_for_fit(backend, X, y, weight, groups, verbose)
-    y, weight, groups = map(in_memory, (y, weight, groups))
-    if backend.reads_table:
+        return open_for_fit(X, y, weight, groups, verbose)
+    if learner.reads_table:
         schema, matrix = Schema.learn(X)
     else:
         schema = Schema.of_columns(X)
         matrix = schema.align(X)
-    n_rows = matrix.shape[0]
-    labels = read_labels(y, n_rows)
-    target = Target(labels.y, read_weights(weight, n_rows), read_groups(groups, n_rows))
-    return schema, LocalTable(matrix, n_jobs, verbose), labels.classes, target
+    outcomes = read_outcomes(matrix.shape[0], *map(in_memory, (y, weight, groups)))
+    return schema, MemoryStore(matrix, n_jobs, verbose), outcomes
 
 
 def check_validation(X_val: Any, y_val: Any, weight: Any) -> None:
@@ -45,11 +47,11 @@ def check_validation(X_val: Any, y_val: Any, weight: Any) -> None:
 
 
 def read_validation(
-    backend: Backend, schema: Schema, classes: NDArray, rate: float, X: Any, y: Any, weight: Any
+    learner: Learner, schema: Schema, classes: NDArray, rate: float, X: Any, y: Any, weight: Any
 ) -> Data:
     """Return the validation rows, with their classes reweighted to the training rate."""
     try:
-        X = schema.read(X)[:] if backend.reads_table else schema.align(X)
+        X = schema.read(X)[:] if learner.reads_table else schema.align(X)
         held = read_holdout(y, weight, X.shape[0], classes)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from None
@@ -59,7 +61,4 @@ def read_validation(
 
 def read_holdout(y: Any, weight: Any, n_rows: int, classes: NDArray) -> Target:
     """Return the labels and weights of rows to calibrate on."""
-    labels = read_labels(in_memory(y), n_rows, classes)
-    if labels.y.all() or not labels.y.any():
-        raise ValueError("y holds one class only, and calibrating needs rows of both.")
-    return Target(labels.y, read_weights(in_memory(weight), n_rows))
+    return read_outcomes(n_rows, in_memory(y), in_memory(weight), None, classes).target()

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logit
 
-from rarebag._calibration import fit_logistic_line
+from rarebag._model import fit_logistic_line
 
 # Scores of exactly 0 or 1 would make the log loss and the log-odds infinite.
 _CLIP = 1e-15

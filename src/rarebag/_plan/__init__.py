@@ -4,7 +4,6 @@ from rarebag._plan.layout import FEW_EVENTS, MAX_MEMBERS, Layout, Settings, choo
 from rarebag._plan.membership import Membership
 from rarebag._plan.plan import Plan, make_plan
 from rarebag._plan.samples import Sample, pilot_sample, working_sample
-from rarebag._plan.target import Target
 
 __all__ = [
     "FEW_EVENTS",
@@ -14,7 +13,6 @@ __all__ = [
     "Plan",
     "Sample",
     "Settings",
-    "Target",
     "choose_layout",
     "make_plan",
     "pilot_sample",

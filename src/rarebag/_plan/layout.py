@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from rarebag._plan.dealing import most_folds
-from rarebag._plan.target import Target
+from rarebag._data import Target, most_folds
 
 MAX_MEMBERS = 2_000
 MEMBER_BYTES = 2**27  # "auto" keeps each part of a member's rows below this, at four bytes a value

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from rarebag._data.target import Target
 from rarebag._plan.membership import merge_rows
-from rarebag._plan.target import Target
 
 _PILOT_EVENTS, _PILOT_ROWS_PER_EVENT, _PILOT_MIN_ROWS = 4_000, 5, 2_000
 

@@ -1,5 +1,6 @@
 """Any classifier behind any sampler, with its probabilities repaired."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +9,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from rarebag._calibration import (
-    CALIBRATORS,
-    Sigmoid,
-    prevalence_shift,
-    probabilities,
+from rarebag._data import Schema, hold_out, read_outcomes, take_rows
+from rarebag._learners.generic import (
+    fit_with,
+    log_odds,
+    refuse_class_weights,
+    resolution_of,
+    seeded,
 )
-from rarebag._instances import fit_with, refuse_class_weights, seeded
-from rarebag._pool import log_odds
-from rarebag._prior import prior_offset
-from rarebag._resampling.holdout import hold_out
+from rarebag._model import CALIBRATORS, Calibration, SavingMixin, probabilities
+from rarebag._prior import Sigmoid, prior_offset, weights_at_rate
 from rarebag._resampling.samplers import is_uniform, resample, steps_of
-from rarebag._saving import SavingMixin
-from rarebag._table import Schema, read_groups, read_labels, read_weights, take_rows
-
-_HELD_OUT_SHARE = 0.25
 
 
 class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -120,20 +117,17 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         schema = Schema.of_columns(X)
         X = schema.align(X)
         n_rows = X.shape[0]
-        labels = read_labels(y, n_rows)
-        classes, is_second = labels.classes, labels.y
-        weight, groups = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
+        outcomes = read_outcomes(n_rows, y, sample_weight, groups)
+        classes, target = outcomes.classes, outcomes.target()
+        is_second, weight, groups, rate = target.y, target.weight, target.groups, target.rate
         mass = np.ones(n_rows) if weight is None else weight
-        if not (mass[is_second].any() and mass[~is_second].any()):
-            raise ValueError("sample_weight is zero for every row of one class; both are needed.")
-        rate = np.average(is_second, weights=mass)
-        shift = prevalence_shift(self.prevalence, classes, rate)
+        calibration = Calibration(Sigmoid(), rate).at_prevalence(self.prevalence, classes)
 
         train = np.flatnonzero(mass)
         if correction in CALIBRATORS:
-            train, held = hold_out(is_second, groups, train, _HELD_OUT_SHARE, rng)
+            train, held = hold_out(target, 4, np.random.default_rng(rng.randint(2**31 - 1)))
         X_train = X if len(train) == n_rows else take_rows(X, train)
-        sample = resample(sampler, X_train, classes[is_second[train].astype(np.intp)])
+        sample = resample(sampler, X_train, classes[outcomes.codes[train]])
         made_up, sampled_second = sample.rows < 0, sample.y == classes[1]
         if sampled_second.all() or not sampled_second.any():
             raise ValueError(f"{type(sampler).__name__} left one class only. Use a milder sampler.")
@@ -148,22 +142,22 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
             None if made_up.any() else _at(groups, rows),
         )
 
-        offset, resolution = None, _resolution(estimator, sample.X)
+        offset, resolution = None, resolution_of(estimator, sample.X)
         if correction in CALIBRATORS:
-            scores = _scores(estimator, take_rows(X, held), resolution)
-            # The map learns the holdout's rate, which is not quite that of all rows.
-            shift -= prior_offset(np.average(is_second[held], weights=mass[held]), rate)
-            repair = CALIBRATORS[correction](scores, is_second[held], _at(weight, held))
+            scores = log_odds(estimator, take_rows(X, held), resolution)
+            # The curve must stand for the rate of all rows, which is not quite the holdout's.
+            held_weight = weights_at_rate(is_second[held], mass[held], rate)
+            curve = CALIBRATORS[correction](scores, is_second[held], held_weight)
         else:
             if correction == "prior":
                 offset = prior_offset(np.average(sampled_second, weights=sampled_mass), rate)
-            repair = Sigmoid(1.0, -(offset or 0.0))
+            curve = Sigmoid(1.0, -(offset or 0.0))
 
         # Nothing is stored before this point, so a failed refit leaves the old model whole.
         self.estimator_, self.sampler_, self.sample_indices_ = estimator, sampler, rows
         self.classes_, self.correction_, self.offset_ = classes, correction, offset
         self._schema, self._resolution = schema, resolution
-        self._repair, self._shift = repair, shift
+        self._calibration = replace(calibration, curve=curve)
         return self
 
     def _make_sampler(self, rng: np.random.RandomState) -> Any:
@@ -213,10 +207,10 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
     def decision_function(self, X: Any) -> NDArray:
         """Return the corrected log-odds of ``classes_[1]``."""
         check_is_fitted(self)
-        scores = _scores(
+        scores = log_odds(
             self.estimator_, self._schema.align(X, type(self).__name__), self._resolution
         )
-        return self._repair(scores) + self._shift
+        return self._calibration(scores)
 
     def predict_proba(self, X: Any) -> NDArray:
         """Return the corrected probability of each class, in the order of ``classes_``."""
@@ -242,25 +236,3 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
 
 def _at(values: NDArray | None, rows: NDArray) -> NDArray | None:
     return None if values is None else values[rows]
-
-
-def _resolution(estimator: Any, X: Any) -> int:
-    """Return the n for which the estimator's probabilities can be trusted down to 1/(2n).
-
-    A vote of trees or neighbours jumps to 0 or 1, which its rows cannot justify. Smooth scores
-    are kept to the last digit, since clipping them would tie the riskiest rows.
-    """
-    n_rows = X.shape[0]
-    if hasattr(estimator, "predict_proba"):
-        some_rows = take_rows(X, np.arange(0, n_rows, 1 + n_rows // 1000))
-        doubt = np.min(estimator.predict_proba(some_rows), axis=1)
-        near_certain = doubt[doubt < 0.5 / n_rows]
-        if len(near_certain) and not near_certain.any():
-            return n_rows
-    return 10**15
-
-
-def _scores(estimator: Any, X: Any, resolution: int) -> NDArray:
-    if not hasattr(estimator, "predict_proba"):
-        return estimator.decision_function(X)
-    return log_odds(estimator, X, resolution)

@@ -6,10 +6,10 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._table import take_rows
+from rarebag._data import take_rows
 
 
-class Sample(NamedTuple):
+class Resampled(NamedTuple):
     """Resampled training data."""
 
     X: Any
@@ -43,22 +43,22 @@ def is_uniform(sampler: Any) -> bool:
     )
 
 
-def resample(sampler: Any, X: Any, y: NDArray) -> Sample:
+def resample(sampler: Any, X: Any, y: NDArray) -> Resampled:
     """Fit `sampler` and return what it makes of the rows."""
     rows = np.arange(len(y))
     for step in steps_of(sampler):
         X, y, origin = _run(step, X, y)
         rows = np.where(origin < 0, -1, rows[origin])
-    return Sample(X, y, rows)
+    return Resampled(X, y, rows)
 
 
-def _run(sampler: Any, X: Any, y: NDArray) -> Sample:
+def _run(sampler: Any, X: Any, y: NDArray) -> Resampled:
     from imblearn.over_sampling.base import BaseOverSampler
 
     if is_uniform(sampler):
         # Drawing row numbers works for every kind of table, and copies only the rows drawn.
         rows = sampler.fit_resample(np.arange(len(y))[:, None], y)[0].ravel()
-        return Sample(take_rows(X, rows), y[rows], rows)
+        return Resampled(take_rows(X, rows), y[rows], rows)
     # imbalanced-learn knows pandas, and mistakes other frames for it.
     frame: Any = None if hasattr(X, "iloc") else nw.from_native(X, pass_through=True)
     is_foreign = isinstance(frame, nw.DataFrame)
@@ -69,9 +69,9 @@ def _run(sampler: Any, X: Any, y: NDArray) -> Sample:
         rows[: len(y)] = np.arange(len(y))
     elif len(getattr(sampler, "sample_indices_", ())) == len(new_y):
         kept = sampler.sample_indices_
-        return Sample(take_rows(X, kept), y[kept], kept)
+        return Resampled(take_rows(X, kept), y[kept], kept)
     if is_foreign:
         columns = [column.tolist() if column.dtype == object else column for column in new_X.T]
         named = dict(zip(frame.columns, columns, strict=True))
         new_X = nw.from_dict(named, backend=frame.implementation).to_native()
-    return Sample(new_X, new_y, rows)
+    return Resampled(new_X, new_y, rows)

@@ -1,0 +1,155 @@
+"""Take any table apart into its headers and its data, without reading the values."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_pandas, get_pyarrow, is_pandas_dataframe, is_polars_dataframe
+from scipy.sparse import csr_matrix, issparse
+from sklearn.utils import check_array
+
+from rarebag._data.matrix import Block, CastMatrix, Matrix, Rows, float_type
+
+
+class Source(NamedTuple):
+    """A table's column labels, if it has any, and a numeric 2-D array or a list of columns."""
+
+    labels: list[Any] | None
+    shape: tuple[int, int]
+    data: Any
+
+    def headers(self) -> list[str] | None:
+        """Return the labels as text."""
+        return None if self.labels is None else list(map(str, self.labels))
+
+
+def open_table(X: Any) -> Source:
+    """Check the outline of a table: two dimensions, not empty, and in memory."""
+    labels, data = _open_frame(X) or (None, None)
+    if labels is None:
+        array = as_array(X)
+        numeric = array.dtype.kind in "fiub"
+        return Source(None, array.shape, array if numeric else list(array.T))
+    shape = (len(X), len(labels))
+    if 0 in shape:
+        check_array(np.empty(shape))  # raises, in scikit-learn's words
+    if len(set(map(str, labels))) < len(labels):
+        repeated = [name for name, n in Counter(map(str, labels)).items() if n > 1]
+        raise ValueError(f"X has more than one column named {listed(repeated)}. Rename them.")
+    return Source(labels, shape, data)
+
+
+def _open_frame(X: Any) -> tuple[list[Any], Any] | None:
+    if isinstance(X, np.ndarray):
+        names = X.dtype.names if X.ndim == 1 else None
+        return (list(names), [_unmask(X[name]) for name in names]) if names else None
+    if is_pandas_dataframe(X):
+        # The public accessors build a Series per column, which triples the time for one row.
+        columns = list(X._iter_column_arrays())  # type: ignore[operator]
+        sparse = get_pandas().arrays.SparseArray
+        if columns and all(isinstance(c, sparse) and c.fill_value == 0 for c in columns):
+            return X.columns.tolist(), as_array(X.sparse.to_coo())
+        return X.columns.tolist(), columns
+    if is_polars_dataframe(X):
+        return X.columns, X.get_columns()
+    if _is_arrow_table(X):
+        return X.column_names, X.columns
+    if isinstance(X, (list, tuple)) or issparse(X):
+        return None
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(
+            f"X is a lazy table ({type(X).__name__}). Load it first, for example with "
+            "X.collect() or X.compute()."
+        )
+    return _open_frame(frame.to_arrow()) if isinstance(frame, nw.DataFrame) else None
+
+
+def _is_arrow_table(X: Any) -> bool:
+    pa = get_pyarrow()
+    return pa is not None and isinstance(X, (pa.Table, pa.RecordBatch))
+
+
+def as_array(X: Any) -> Block:
+    """Return anything that is not a frame as a plain 2-D array or as canonical float CSR."""
+    array = X if issparse(X) else to_numpy(X)
+    if array.ndim != 2 or 0 in array.shape or array.dtype.kind == "c":
+        # This raises, in the words that scikit-learn's users and estimator checks know.
+        check_array(array, dtype=None, accept_sparse=True, ensure_all_finite=False)
+    if not issparse(array):
+        return array
+    # Cast first: the conversion adds up repeated entries, which could overflow small integers.
+    matrix = csr_matrix(array.astype(float_type(array.dtype), copy=False))
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def to_numpy(values: Any) -> np.ndarray:
+    """Convert like `np.asarray`, but keep masks, and never turn numbers or NaN into text."""
+    if isinstance(values, np.ndarray):
+        return _unmask(values)
+    array = np.asarray(values)
+    return np.asarray(values, object) if array.dtype.kind in "US" else array
+
+
+def _unmask(array: np.ndarray) -> np.ndarray:
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        fill: Any = np.nan if array.dtype.kind in "fiub" else None
+        return np.where(np.ma.getmaskarray(array), fill, np.asarray(array))
+    return np.asarray(array)
+
+
+def as_matrix(array: Block) -> Matrix:
+    """Return a numeric array in the form that the core reads."""
+    return array if array.dtype in (np.float64, np.float32) else CastMatrix(array)
+
+
+def take_rows(X: Any, rows: Rows) -> Any:
+    """Select rows by position from a frame, an array, a CSR matrix or any `Matrix`."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if _is_arrow_table(X) and not isinstance(rows, slice):
+        return X.take(rows)
+    return X[rows]
+
+
+def take_columns(X: Any, order: list[int] | None) -> Any:
+    """Return a table that `take_rows` accepts, with a frame's columns in the given order."""
+    if is_pandas_dataframe(X):
+        return X if order is None else X.iloc[:, order]
+    if is_polars_dataframe(X):
+        return X if order is None else X[:, order]
+    if _is_arrow_table(X):
+        return X if order is None else X.select(order)
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return X if order is None else X[[X.dtype.names[j] for j in order]]
+    frame = nw.from_native(X, pass_through=True)
+    return take_columns(frame.to_arrow(), order) if isinstance(frame, nw.DataFrame) else as_array(X)
+
+
+def listed(values: Sequence[Any], most: int = 10) -> str:
+    """Quote the first few values for an error message."""
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(repr, values[:most])) + rest
+
+
+def match_headers(expected: list[str], given: list[str]) -> list[int]:
+    """Return the position of each expected column, or raise in scikit-learn's words."""
+    position = {name: j for j, name in enumerate(given)}
+    message = ""
+    for heading, names in (
+        ("unseen at fit time", sorted(position.keys() - expected)),
+        ("seen at fit time, yet now missing", sorted(set(expected) - position.keys())),
+    ):
+        if names:
+            shown = names if len(names) <= 20 else [*names[:20], "..."]
+            message += f"Feature names {heading}:\n" + "".join(f"- {name}\n" for name in shown)
+    if message:
+        raise ValueError(
+            f"The feature names should match those that were passed during fit.\n{message}"
+        )
+    return [position[name] for name in expected]

@@ -1,0 +1,81 @@
+"""The labels, weights and groups of a fit, seen as events and majority rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebag._data.labels import read_labels
+from rarebag._data.vectors import read_groups, read_weights
+
+
+@dataclass(eq=False)
+class Target:
+    """`y` is True for the second class. Rows of weight zero are neither events nor majority."""
+
+    y: NDArray
+    weight: NDArray | None = None
+    groups: NDArray | None = None
+
+    def __post_init__(self) -> None:
+        first, second = ~self.y, self.y
+        if self.weight is not None:
+            first, second = first & (self.weight > 0), second & (self.weight > 0)
+        counts = int(np.count_nonzero(first)), int(np.count_nonzero(second))
+        if not all(counts):
+            raise ValueError(
+                "y holds one class only, or only one has rows of positive weight. Both are needed."
+            )
+        self.event_label = counts[1] <= counts[0]
+        self.majority, self.events = (first, second) if self.event_label else (second, first)
+        self.n_events, self.n_majority = sorted(counts)
+
+    @cached_property
+    def rate(self) -> float:
+        """The weighted share of the second class."""
+        second = self.mass(self.y)
+        return second / (second + self.mass(~self.y))
+
+    def mass(self, mask: NDArray) -> float:
+        """Return the total weight of the rows in a mask."""
+        return float(np.count_nonzero(mask) if self.weight is None else self.weight[mask].sum())
+
+    def weight_of(self, rows: NDArray) -> NDArray:
+        """Return a new array with the weights of these rows."""
+        return np.ones(len(rows)) if self.weight is None else self.weight[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """What comes with each row of a table: its class, and perhaps a weight and a group."""
+
+    classes: NDArray  # sorted
+    codes: NDArray  # positions in those
+    weight: NDArray | None
+    groups: NDArray | None
+
+    @property
+    def labels(self) -> NDArray:
+        """Each row's label."""
+        return self.classes[self.codes]
+
+    def target(self, code: int = 1) -> Target:
+        """Return the problem of telling one class from the rest."""
+        if len(self.classes) == 1:
+            raise ValueError(
+                f"y has only one class, {self.classes.tolist()[0]!r}. A fit needs events and "
+                "non-events."
+            )
+        return Target(self.codes == code, self.weight, self.groups)
+
+
+def read_outcomes(
+    n_rows: int | None, y: Any, weight: Any = None, groups: Any = None, classes: Any = None
+) -> Outcomes:
+    """Read labels, weights and groups. Given `classes`, the labels must be among those."""
+    classes, codes = read_labels(y, n_rows, classes)
+    return Outcomes(
+        classes, codes, read_weights(weight, len(codes)), read_groups(groups, len(codes))
+    )

@@ -1,0 +1,5 @@
+"""Compare ways of getting probabilities, by cross-validation."""
+
+from rarebag._evaluation.comparison.comparison import Comparison, compare
+
+__all__ = ["Comparison", "compare"]

@@ -1,0 +1,190 @@
+"""Answer "should I rebalance at all?" by cross-validation at the natural rate."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+
+from rarebag._evaluation.binning import Reliability
+from rarebag._evaluation.comparison.folds import Folds, Run
+from rarebag._evaluation.comparison.methods import build_methods
+from rarebag._evaluation.comparison.verdict import paired_differences, write_verdict
+from rarebag._evaluation.display import Printable, Table, percent
+from rarebag._evaluation.metrics import Ranking, probability_metrics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CURVE_POINTS = 500
+
+
+class Curves(NamedTuple):
+    """One method's first draw, over the test rows of all folds."""
+
+    recall: NDArray
+    precision: NDArray
+    bins: Table
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Printable):
+    """What `compare` found. It prints as text, and as HTML in a notebook.
+
+    Attributes
+    ----------
+    table : list of dict
+        One row a method. ``DataFrame(result.table)`` converts it.
+    verdict : str
+        The answer in its first line, then each method's evidence.
+    differences : list of dict
+        Each method minus the full-data model, with intervals that hold jointly at 95%.
+    curves : dict
+        Each method's ``recall``, ``precision`` and reliability ``bins``.
+    pos_label : object
+        The label that was scored as the event: the rarer one.
+    event_rate : float
+        Its share of the test rows.
+    """
+
+    table: Table
+    verdict: str
+    differences: Table
+    curves: dict[str, Curves]
+    pos_label: Any
+    event_rate: float
+
+    def plot(self) -> "Figure":
+        """Draw precision against recall, reliability, and accuracy against time.
+
+        Returns
+        -------
+        matplotlib Figure
+        """
+        from rarebag._evaluation.comparison.plot import plot_comparison
+
+        return plot_comparison(self.table, self.curves, self.event_rate)
+
+    def _blocks(self) -> list[str | Table]:
+        scored = f"Event: {self.pos_label!r}, {percent(self.event_rate)} of the test rows."
+        return [scored, self.table, self.verdict]
+
+
+def compare(
+    X: Any,
+    y: ArrayLike,
+    *,
+    estimator: str = "lightgbm",
+    samplers: Any = None,
+    estimators: Any = None,
+    cv: Any = 5,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_draws: int = 2,
+    n_jobs: int | None = -1,
+    random_state: Any = 0,
+    verbose: bool = True,
+) -> Comparison:
+    """Cross-validate a full-data model, one draw with and without correction, and the ensemble.
+
+    Every method resamples inside its training fold and is scored on untouched rows. The event is
+    the rarer class.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_features)
+        The features, at the natural rate. Text and missing values are fine.
+    y : array-like of shape (n_rows,)
+        Two classes.
+    estimator : {"lightgbm", "logistic"}, default="lightgbm"
+        The learner behind the four standard methods and `samplers`.
+    samplers : list or dict, optional
+        imbalanced-learn samplers to add, each corrected as by `ResampledClassifier`. The keys of
+        a dict name them.
+    estimators : list or dict, optional
+        Classifiers with ``predict_proba`` to add, scored as they are.
+    cv : int, splitter or iterable of (train, test), default=5
+        A number gives shuffled, stratified folds that keep `groups` whole.
+    groups : array-like of shape (n_rows,), optional
+        Passed to `cv` and to the methods that take it. A group counts as one observation in the
+        verdict's intervals.
+    sample_weight : array-like of shape (n_rows,), optional
+        Used in fitting and in scoring.
+    n_draws : int, default=2
+        Fits of each method on each fold. Each sets every ``random_state`` anew, those of your
+        samplers and estimators too. With 1 there is no ``spread``.
+    n_jobs : int, default=-1
+        Cores for each fit. Fits run one after another, so that their times can be compared.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the draws.
+    verbose : bool, default=True
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+    """
+    from tqdm import tqdm
+
+    if not isinstance(n_draws, Integral) or n_draws < 1:
+        raise ValueError(f"n_draws must be a whole number of at least 1, got {n_draws!r}.")
+    rng = check_random_state(random_state)
+    methods = build_methods(estimator, samplers, estimators, n_jobs)
+    folds = Folds(X, y, sample_weight, groups, cv, rng)
+    seeds = rng.randint(2**31 - 1, size=(n_draws, len(folds.splits)))
+    runs = {}
+    with tqdm(total=len(methods) * seeds.size, unit="fit", leave=False, disable=not verbose) as bar:
+        # The user's methods go first: they are the ones that may fail.
+        for name in reversed(methods):
+            bar.set_description(name)
+            try:
+                runs[name] = folds.run(methods[name], seeds, bar.update)
+            except Exception as error:
+                error.add_note(f"compare was running the method {name!r}.")
+                raise
+    runs = {name: runs[name] for name in methods}
+    table = Table({"method": name} | _summarise(folds, run) for name, run in runs.items())
+    differences = paired_differences(folds, runs)
+    return Comparison(
+        table=table,
+        verdict=write_verdict(folds, table, differences),
+        differences=differences,
+        curves={name: _curves(folds, run.risks[0]) for name, run in runs.items()},
+        pos_label=folds.event,
+        event_rate=float(np.average(folds.y, weights=folds.weight)),
+    )
+
+
+def _summarise(folds: Folds, run: Run) -> dict[str, float]:
+    pooled = [probability_metrics(folds.y, risks, folds.weight) for risks in run.risks]
+    row = {name: float(np.mean([draw[name] for draw in pooled])) for name in pooled[0]}
+
+    # Rows are ranked within their fold, since another fold's scores come from another model.
+    def rank(part: slice, risks: NDArray) -> tuple[float, float]:
+        ranking, weight = Ranking(folds.y[part], risks[part]), folds.weight[part]
+        return ranking.average_precision(weight), ranking.auroc(weight)
+
+    scored = np.flatnonzero(folds.event_share)
+    share = folds.event_share[scored]
+    precision, auroc = np.transpose([[rank(folds.parts[k], r) for r in run.risks] for k in scored])
+    spread = np.sqrt(precision.var(axis=0, ddof=1) @ share) if len(run.risks) > 1 else np.nan
+    return row | {
+        "average_precision": float(precision.mean(axis=0) @ share),
+        "auroc": float(auroc.mean(axis=0) @ share),
+        "spread": float(spread),
+        "majority_used": run.majority_used,
+        "fit_seconds": run.fit_seconds,
+        "predict_seconds": run.predict_seconds,
+    }
+
+
+def _curves(folds: Folds, risks: NDArray) -> Curves:
+    recall, precision = Ranking(folds.y, risks).curve(folds.weight)
+    shown = np.unique(np.linspace(0, len(recall) - 1, _CURVE_POINTS).astype(int))
+    return Curves(
+        np.append(0, recall[shown]),
+        np.append(precision[0], precision[shown]),
+        Reliability.of(folds.y, risks, folds.weight).table(),
+    )

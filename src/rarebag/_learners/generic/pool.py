@@ -1,0 +1,55 @@
+"""A pool of arbitrary scikit-learn classifiers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebag._data import take_rows
+from rarebag._learners.pool import Pool
+
+
+def resolution_of(classifier: Any, X: Any) -> int:
+    """Return the n for which a classifier fitted on X can be trusted down to 1/(2n).
+
+    A vote of trees or neighbours jumps to 0 or 1, which its rows cannot justify. Smooth scores
+    are kept to the last digit, since clipping them would tie the riskiest rows.
+    """
+    n_rows = X.shape[0]
+    if hasattr(classifier, "predict_proba"):
+        some_rows = take_rows(X, np.arange(0, n_rows, 1 + n_rows // 1000))
+        doubt = np.min(classifier.predict_proba(some_rows), axis=1)
+        near_certain = doubt[doubt < 0.5 / n_rows]
+        if len(near_certain) and not near_certain.any():
+            return n_rows
+    return 10**15
+
+
+def log_odds(classifier: Any, X: Any, resolution: int) -> NDArray:
+    """Return the second class's log-odds, or the scores of a classifier that has none."""
+    if not hasattr(classifier, "predict_proba"):
+        return classifier.decision_function(X)
+    logs = np.log(np.maximum(classifier.predict_proba(X), 0.5 / resolution, dtype=np.float64))
+    return logs[:, 1] - logs[:, 0]
+
+
+@dataclass(eq=False)
+class ClassifierPool(Pool):
+    """Classifiers, each with the number of rows that it was fitted on."""
+
+    classifiers: list
+    sizes: list[int]
+
+    reads_table = False
+
+    @property
+    def estimators(self) -> list:
+        return self.classifiers
+
+    def raw_scores(self, block: Any) -> NDArray:
+        members = zip(self.classifiers, self.sizes, strict=True)
+        return np.array([log_odds(classifier, block, size) for classifier, size in members])
+
+    def importances(self) -> NDArray:
+        return np.mean([classifier.feature_importances_ for classifier in self.classifiers], axis=0)

@@ -1,0 +1,133 @@
+"""The columns that a linear member sees in place of the table's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from rarebag._data import Block, Schema
+
+
+@dataclass(eq=False)
+class LinearDesign:
+    """The numeric columns, then a flag for each that had gaps, then one column a category.
+
+    A missing number takes its column's `centre`; a missing category sets no column.
+    """
+
+    labels: list[str]
+    n_levels: NDArray  # by column of the table; zero for numbers
+    centre: NDArray  # by numeric column
+    scale: NDArray
+    flagged: NDArray  # positions among the numeric columns
+
+    @classmethod
+    def outline(cls, schema: Schema) -> Self:
+        """Return the design that neither scales nor flags."""
+        n_levels = np.zeros(schema.n_features, np.int64)
+        n_levels[list(schema.categories)] = [len(levels) for levels in schema.categories.values()]
+        n_numeric = np.count_nonzero(n_levels == 0)
+        labels = schema.headers or [f"x{j}" for j in range(schema.n_features)]
+        return cls(labels, n_levels, np.zeros(n_numeric), np.ones(n_numeric), np.empty(0, np.int64))
+
+    def fitted(self, block: Block, weight: NDArray) -> Self:
+        """Return the design with centres, scales and flags learned from these rows."""
+        X = self._numbers(block)
+        present = np.full(X.shape[1], weight.sum())
+        gaps = self._take_gaps(X)
+        if gaps is not None:
+            present = np.maximum(present - weight @ gaps, 1e-9 * present)
+        centre = weight @ X / present
+        nonzero = weight @ (X != 0)
+        if sparse.issparse(X):
+            squares = np.maximum(weight @ X.power(2) - present * centre**2, 0)
+        else:
+            squares = weight @ ((X - centre) ** 2 * (1 if gaps is None else ~gaps))
+        # This is the standard deviation, except that a mostly-zero column is measured by its
+        # other values: a rare flag blown up to unit variance would escape the penalty.
+        scale = np.sqrt(squares / np.maximum(nonzero, 1e-300))
+        constant = scale <= 1e-10 * np.abs(centre)
+        scale[constant] = np.maximum(np.abs(centre[constant]), 1)
+        flagged = np.flatnonzero(weight @ gaps) if gaps is not None else self.flagged
+        return type(self)(self.labels, self.n_levels, centre, scale, flagged)
+
+    @cached_property
+    def numeric(self) -> NDArray:
+        """The positions of the table's numeric columns."""
+        return np.flatnonzero(self.n_levels == 0)
+
+    @cached_property
+    def sources(self) -> NDArray:
+        """For each column of the design, the table's column that it comes from."""
+        indicators = np.repeat(np.arange(len(self.n_levels)), self.n_levels)
+        return np.concatenate([self.numeric, self.numeric[self.flagged], indicators])
+
+    def expand(self, block: Block) -> Block:
+        """Return the design's columns, in the user's units; sparse if there are categories."""
+        X = self._numbers(block)
+        gaps = self._take_gaps(X)
+        if sparse.issparse(X):
+            if gaps is None:
+                gaps = sparse.csr_matrix(X.shape)
+            else:
+                X = X + gaps.multiply(self.centre)
+            return sparse.hstack([X, gaps[:, self.flagged]], "csr") if len(self.flagged) else X
+        if gaps is not None:
+            np.copyto(X, self.centre, where=gaps)
+        if len(self.flagged):
+            flags = np.zeros((len(X), len(self.flagged))) if gaps is None else gaps[:, self.flagged]
+            X = np.hstack([X, flags])
+        return self._with_indicators(X, block) if self.n_levels.any() else X
+
+    def terms(self, schema: Schema) -> list[tuple[str, str, Any]]:
+        """Describe the design's columns in builtins: the table's column, a rule and its value."""
+        numeric = [self.labels[j] for j in self.numeric]
+        levels = sorted(schema.categories.items())
+        return [
+            *zip(numeric, repeat("number"), self.centre.tolist()),
+            *((numeric[i], "missing", None) for i in self.flagged),
+            *((self.labels[j], "equals", v) for j, values in levels for v in values.tolist()),
+        ]
+
+    def names(self, schema: Schema) -> list[str]:
+        """Return the names of the design's columns."""
+        forms = {"number": "{}", "missing": "{} is missing", "equals": "{}={}"}
+        return [forms[rule].format(label, value) for label, rule, value in self.terms(schema)]
+
+    def _numbers(self, block: Block) -> Any:
+        return (block[:, self.numeric] if self.n_levels.any() else block).astype(np.float64)
+
+    def _take_gaps(self, X: Any) -> Any:
+        """Set missing values to zero, and return where they were, if anywhere."""
+        values = X.data if sparse.issparse(X) else X
+        if np.isfinite(values).all():
+            return None
+        if (infinite := np.isinf(values)).any():
+            column = X.indices[infinite][0] if sparse.issparse(X) else np.nonzero(infinite)[1][0]
+            raise ValueError(
+                f"Column {self.labels[self.numeric[column]]!r} contains infinity, which a linear "
+                "model cannot weigh. Replace it with NaN or a finite number."
+            )
+        gaps = np.isnan(values)
+        values[gaps] = 0
+        if sparse.issparse(X):
+            return sparse.csr_matrix((gaps * 1.0, X.indices, X.indptr), X.shape, copy=True)
+        return gaps
+
+    def _with_indicators(self, X: NDArray, block: NDArray) -> sparse.csr_matrix:
+        """Append the category columns. Every row gets the same number of entries."""
+        categorical = np.flatnonzero(self.n_levels)
+        n_rows, n_dense = X.shape
+        codes = block[:, categorical]
+        known = ~np.isnan(codes)
+        data = np.empty((n_rows, n_dense + len(categorical)))
+        data[:, :n_dense], data[:, n_dense:] = X, known
+        columns = np.empty(data.shape, np.int32)
+        columns[:, :n_dense], columns[:, n_dense:] = np.arange(n_dense), np.where(known, codes, 0)
+        columns[:, n_dense:] += n_dense + (np.cumsum(self.n_levels) - self.n_levels)[categorical]
+        rows = np.arange(n_rows + 1) * data.shape[1]
+        return sparse.csr_matrix((data.ravel(), columns.ravel(), rows), (n_rows, len(self.sources)))

@@ -1,0 +1,69 @@
+"""Write trees as a plain LightGBM Booster that takes the user's columns."""
+
+import json
+import re
+from dataclasses import replace
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebag._data import Schema
+from rarebag._data.column import NUMBER, TEXT
+from rarebag._learners.trees import model_text
+from rarebag._learners.trees.trees import Trees
+
+# These would end a name in the model's text, or break the JSON that SHAP and ONNX read.
+_UNSAFE_IN_NAME = re.compile(r'[\s\x00-\x1f",:=\[\]{}\\\ud800-\udfff]')
+_INTERVAL = re.compile(r"[(\[].+, .+[)\]]")
+
+
+def to_booster(trees: Trees, schema: Schema) -> lightgbm.Booster:
+    """Return the Booster whose raw score is the sum of these trees."""
+    text = model_text.write(_without_lone_leaves(trees), _safe_names(schema))
+    categories = json.dumps(_pandas_categories(schema))
+    booster = lightgbm.Booster(model_str=f"{text}\npandas_categorical:{categories}\n")
+    booster.params["objective"] = "binary"  # SHAP and ONNX look here
+    return booster
+
+
+def _without_lone_leaves(trees: Trees) -> Trees:
+    """Add the trees without a split, which SHAP cannot read, to the first of the others."""
+    kept = trees.n_splits > 0
+    kept[0] |= not kept.any()
+    n_splits, leaves = trees.n_splits[kept], np.repeat(kept, trees.n_splits + 1)
+    value = trees.value[leaves]
+    value[: n_splits[0] + 1] += trees.value[~leaves].sum()
+    return replace(trees, n_splits=n_splits, value=value, count=trees.count[leaves])
+
+
+def _safe_names(schema: Schema) -> list[str]:
+    """Keep the names that LightGBM can hold, and give the others distinct stand-ins."""
+    headers = schema.headers or [f"Column_{j}" for j in range(schema.n_features)]
+    names, taken = [], set(headers)
+    for j, header in enumerate(headers):
+        name = _UNSAFE_IN_NAME.sub("_", header) or "_"
+        while name != header and name in taken:
+            name += f"_{j}"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def _pandas_categories(schema: Schema) -> list[list]:
+    """Return the lists by which LightGBM recodes a frame's category columns, in their order."""
+    columns = sorted(schema.categories.items())
+    lists = [levels.tolist() for _, levels in columns]
+    if all(_pandas_can_match(schema.kinds[j], levels) for j, levels in columns):
+        return lists
+    # LightGBM would take such values for missing. It refuses any frame that has fewer category
+    # columns than there are lists.
+    return lists + [[]] * (schema.n_features + 1 - len(lists))
+
+
+def _pandas_can_match(kind: str, levels: NDArray) -> bool:
+    """Tell whether the saved levels equal the user's own values, whatever type those had."""
+    if kind == TEXT:  # the bins of pandas.cut are saved as text
+        return not all(map(_INTERVAL.fullmatch, levels))
+    # 0.5 is the same as a decimal and as a float of any width, but 0.1 is not.
+    return kind == NUMBER and all(float(value) * 256 % 1 == 0 for value in levels)

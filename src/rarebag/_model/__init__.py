@@ -1,0 +1,15 @@
+"""What a fit produces: the pool, its calibration, and their saved form."""
+
+from rarebag._model.calibration import Calibration
+from rarebag._model.maps import CALIBRATORS, fit_logistic_line, probabilities
+from rarebag._model.model import Model
+from rarebag._model.saving import SavingMixin
+
+__all__ = [
+    "CALIBRATORS",
+    "Calibration",
+    "Model",
+    "SavingMixin",
+    "fit_logistic_line",
+    "probabilities",
+]
