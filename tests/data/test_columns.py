@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from rarebag._data import Schema
+from rarebag._data import learn_schema
 
 nan = np.nan
 NOON = dt.datetime(2024, 3, 1, 12, 0, 1)
@@ -20,7 +20,7 @@ NOON_SECONDS = 1709294401
 
 
 def values(X):
-    return Schema.learn(X)[1][:][:, 0]
+    return learn_schema(X)[1][:][:, 0]
 
 
 @pytest.mark.parametrize("repeats", [1, 50])
@@ -49,7 +49,7 @@ def values(X):
 )
 def test_column_types(frame, cells, dtype, expected, repeats):
     X = frame({"a": pa.array(cells * repeats, dtype)})
-    schema, matrix = Schema.learn(X)
+    schema, matrix = learn_schema(X)
     assert_array_equal(matrix[:][:, 0], expected * repeats)
     assert_array_equal(schema.read(X)[:][:, 0], expected * repeats)
 
@@ -105,27 +105,26 @@ def test_arrow_dictionary_with_repeats_and_nulls(chunks):
 
 def test_float32_only_where_it_is_exact(frame):
     narrow = {"a": np.float32([1]), "b": [True], "c": np.int16([3]), "d": ["x"]}
-    assert Schema.learn(frame(narrow))[1][:].dtype == np.float32
-    block = Schema.learn(frame({**narrow, "e": np.int32([2**24 + 1])}))[1][:]
+    assert learn_schema(frame(narrow))[1][:].dtype == np.float32
+    block = learn_schema(frame({**narrow, "e": np.int32([2**24 + 1])}))[1][:]
     assert block[0, -1].item() == 2**24 + 1
 
 
 def test_nested_values_are_refused_by_name(frame):
     with pytest.raises(TypeError, match=r"Column 'tags' holds .* must be a string, a number"):
-        Schema.learn(frame({"tags": [[1], [2, 3]]}))
+        learn_schema(frame({"tags": [[1], [2, 3]]}))
 
 
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([1, "?"], "mixes numbers and text"),
-        (["1", 1], "mixes numbers and text"),
+        ([NOON, "soon"], "mixes dates without a time zone and text, such as .* 'soon'"),
         ([NOON, NOON.replace(tzinfo=dt.UTC)], "mixes dates with a time zone and dates without"),
     ],
 )
 def test_mixed_objects_are_refused_by_name(cells, message):
     with pytest.raises(ValueError, match=f"Column 'a' {message}"):
-        Schema.learn(pd.DataFrame({"a": pd.Series(cells, dtype=object)}))
+        learn_schema(pd.DataFrame({"a": pd.Series(cells, dtype=object)}))
 
 
 CELLS = [
@@ -147,8 +146,8 @@ COLUMNS = st.one_of([st.lists(st.none() | cell, min_size=1, max_size=8) for cell
 def test_every_library_agrees_with_plain_python_values(frame, cells, repeats):
     cells = cells * repeats
     plain = pd.DataFrame({"a": pd.Series(cells, dtype=object)})
-    schema, expected = Schema.learn(plain)
-    learned, matrix = Schema.learn(frame({"a": cells}))
+    schema, expected = learn_schema(plain)
+    learned, matrix = learn_schema(frame({"a": cells}))
     assert learned.kinds == schema.kinds
     assert_array_equal(matrix[:], expected[:])
     assert_array_equal(schema.read(frame({"a": cells}))[:], expected[:])

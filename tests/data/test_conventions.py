@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.utils.validation import check_is_fitted
 
-from rarebag._data import Schema, read_outcomes
+from rarebag._data import Schema, learn_schema, read_outcomes
 
 
 def dense(matrix):
@@ -17,7 +17,7 @@ def dense(matrix):
 
 class NearestMean(ClassifierMixin, BaseEstimator):
     def fit(self, X, y, sample_weight=None):
-        schema, matrix = Schema.learn(X)
+        schema, matrix = learn_schema(X)
         labels = read_outcomes(matrix.shape[0], y, sample_weight)
         weights, is_second = labels.weight, labels.target().y
         shares = np.array([~is_second, is_second]) * (1.0 if weights is None else weights)

@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from rarebag._data import Schema, take_rows
+from rarebag._data import Schema, learn_schema, take_rows
 from rarebag._data.categories import MAX_CATEGORIES
+from rarebag._data.learning import look_at_partition, merge_partitions
 
 nan = np.nan
 NAMES = ["amount [€], net", "城市", "a b"]
@@ -23,7 +24,7 @@ EXPECTED = np.array([[1, 2, 7], [2, 0, 8], [3, 1, 9]])
 
 
 def fitted(**columns):
-    return Schema.learn(pd.DataFrame(columns))[0]
+    return learn_schema(pd.DataFrame(columns))[0]
 
 
 def test_columns_match_by_name(frame):
@@ -39,7 +40,7 @@ def test_missing_and_extra_columns_are_named(frame):
 
 def test_labels_that_are_not_strings_still_match():
     X = pd.DataFrame([[1, 2]])
-    schema, _ = Schema.learn(X)
+    schema, _ = learn_schema(X)
     assert schema.names is None
     assert_array_equal(schema.read(X[[1, 0]])[:], [[1, 2]])
     assert_array_equal(schema.read(X.to_numpy())[:], [[1, 2]])
@@ -47,7 +48,7 @@ def test_labels_that_are_not_strings_still_match():
 
 def test_repeated_names_are_refused():
     with pytest.raises(ValueError, match="more than one column named 'a'"):
-        Schema.learn(pd.DataFrame([[1, 2, 3]], columns=["a", "b", "a"]))
+        learn_schema(pd.DataFrame([[1, 2, 3]], columns=["a", "b", "a"]))
 
 
 @pytest.mark.parametrize("as_category", [False, True])
@@ -98,11 +99,8 @@ def test_large_integer_categories_stay_apart():
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        (["1"], [1]),
-        ([1], ["1"]),
-        (pd.Categorical([1]), ["1"]),
+        (["a"], [dt.date(2020, 1, 1)]),
         ([dt.datetime(2020, 1, 1)], [1577836800]),
-        ([dt.datetime(2020, 1, 1)], ["2020-01-01"]),
         ([dt.datetime(2020, 1, 1)], [dt.datetime(2020, 1, 1, tzinfo=dt.UTC)]),
         ([dt.timedelta(1)], [dt.date(2020, 1, 1)]),
     ],
@@ -116,8 +114,8 @@ def test_retyped_columns_are_named(frame, before, after):
 @pytest.mark.parametrize("other", [[1.0], ["x"], [dt.date(2020, 1, 1)]])
 def test_an_empty_column_goes_with_any_type(frame, dtype, other):
     empty, filled = frame({"a": pa.array([None], dtype)}), frame({"a": other})
-    assert_array_equal(Schema.learn(filled)[0].read(empty)[:], [[nan]])
-    assert_array_equal(Schema.learn(empty)[0].read(filled)[:], [[nan]])
+    assert_array_equal(learn_schema(filled)[0].read(empty)[:], [[nan]])
+    assert_array_equal(learn_schema(empty)[0].read(filled)[:], [[nan]])
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -134,13 +132,13 @@ def test_matching_by_position_warns_as_scikit_learn_does():
     with pytest.warns(UserWarning, match="X does not have valid feature names"):
         fitted(a=[1.0]).read(np.ones((1, 1)))
     with pytest.warns(UserWarning, match="X has feature names"):
-        Schema.learn(np.ones((1, 1)))[0].read(pd.DataFrame({"a": [1.0]}))
+        learn_schema(np.ones((1, 1)))[0].read(pd.DataFrame({"a": [1.0]}))
 
 
 def test_identifiers_seen_once_are_not_kept(frame):
     ids = [f"id{i}" for i in range(100_000)]
     X = frame({"some": [*ids, "id7"], "all": [*ids, None]})
-    schema, matrix = Schema.learn(X)
+    schema, matrix = learn_schema(X)
     assert {j: list(levels) for j, levels in schema.categories.items()} == {0: ["id7"]}
     assert_array_equal(np.argwhere(~np.isnan(matrix[:])), [[7, 0], [100_000, 0]])
     assert_array_equal(schema.read(X)[:], matrix[:])
@@ -151,11 +149,11 @@ def test_too_many_categories_are_refused():
     codes = np.arange(MAX_CATEGORIES + 1)
     X = pd.DataFrame({"a": pd.Categorical.from_codes(np.tile(codes, 2), codes)})
     with pytest.raises(ValueError, match="'a' has 1,000,001 categories, and the limit"):
-        Schema.learn(X)
+        learn_schema(X)
 
 
 def merged(parts):
-    return Schema.merge([Schema.learn(part, keep_rare=True)[0] for part in parts])
+    return merge_partitions([look_at_partition(part) for part in parts])
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -163,7 +161,7 @@ def merged(parts):
 def test_merging_partitions_equals_learning_the_whole(parts):
     whole = pa.table({"a": [cell for part in parts for cell in part]})
     schema = merged([pa.table({"a": part}) for part in parts])
-    assert schema.to_state() == Schema.learn(whole)[0].to_state()
+    assert schema.to_state() == learn_schema(whole)[0].to_state()
 
 
 def test_merge_counts_identifiers_across_partitions():
@@ -183,7 +181,7 @@ def test_state_round_trip(saver):
     levels = [["b", "a"], [2, 1], [0.5, 0.25], [True, False], pd.to_datetime(["2021", "2020"])]
     X = pd.DataFrame({f"c{j}": pd.Categorical(column) for j, column in enumerate(levels)})
     X["objects"] = pd.Series([np.str_("b"), np.str_("a")], dtype=object)
-    state = saver.loads(saver.dumps(Schema.learn(X)[0].to_state()))
+    state = saver.loads(saver.dumps(learn_schema(X)[0].to_state()))
     assert_array_equal(Schema.from_state(state).read(X)[:], [[1] * 6, [0] * 6])
     assert type(state["categories"][-1][1][0]) is str
 
@@ -198,7 +196,7 @@ def test_align_returns_the_users_own_table_in_order(frame):
 
 @pytest.mark.parametrize("rows", [slice(1, 3), np.array([0, 2]), np.array([], int)])
 def test_rows_are_taken_by_position(frame, rows):
-    schema, matrix = Schema.learn(frame(TRAIN))
+    schema, matrix = learn_schema(frame(TRAIN))
     block = take_rows(matrix, rows)
     assert block.flags.f_contiguous
     assert_array_equal(block, EXPECTED[rows])
@@ -208,14 +206,14 @@ def test_rows_are_taken_by_position(frame, rows):
 
 def test_the_index_plays_no_part():
     X = pd.DataFrame(TRAIN, index=[2, 0, 0])
-    assert_array_equal(Schema.learn(take_rows(X, np.array([0, 2])))[1][:][:, 0], [1, 3])
+    assert_array_equal(learn_schema(take_rows(X, np.array([0, 2])))[1][:][:, 0], [1, 3])
 
 
 def test_lazy_and_empty_frames_are_refused(frame):
     with pytest.raises(TypeError, match=r"lazy.*collect"):
-        Schema.learn(pl.LazyFrame(TRAIN))
+        learn_schema(pl.LazyFrame(TRAIN))
     with pytest.raises(ValueError, match="0 sample"):
-        Schema.learn(take_rows(frame(TRAIN), slice(0, 0)))
+        learn_schema(take_rows(frame(TRAIN), slice(0, 0)))
 
 
 @pytest.mark.parametrize("levels", [list(range(500)), [f"v{i:03}" for i in range(500)]])

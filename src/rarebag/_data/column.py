@@ -17,6 +17,7 @@ ZONED_DATE = "dates with a time zone"
 DURATION = "durations"
 TIME = "times of day"
 MISSING = "missing values"
+MIXED = "numbers and text"  # such a column is read as text, and never saved as this
 
 _NULL_TYPE_NAMES = ("NoneType", "NAType", "NaTType")  # by name, to avoid importing pandas
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
@@ -69,6 +70,19 @@ def categorical(positions: np.ndarray, dictionary: Column) -> Column:
     return Column(dictionary.kind, positions, levels)
 
 
+def spell(number: Any) -> str:
+    """Write a number as a file would, with no decimals for a whole one."""
+    return str(number).removesuffix(".0")
+
+
+def spelled(column: Column) -> Column:
+    """Return a column of numbers as one of text."""
+    if column.levels is None:
+        column = categorical(np.arange(len(column.values)), column)
+    assert column.levels is not None
+    return Column(TEXT, column.values, np.array(list(map(spell, column.levels)), object))
+
+
 def unsupported(what: object) -> TypeError:
     """Return the error for a type that has no reading as a feature."""
     return TypeError(
@@ -103,8 +117,14 @@ def from_objects(values: list[Any]) -> Column:
     kinds = {TEXT} if set(map(type, levels)) == {str} else set(map(_kind_of, levels))
     if not kinds:
         return blank(len(values))
+    if kinds == {NUMBER, TEXT}:  # as read_csv leaves a long file, which it types part by part
+        texts = [level if isinstance(level, str) else spell(level) for level in levels]
+        return categorical(positions, from_objects(texts))._replace(kind=MIXED)
     if len(kinds) > 1:
-        raise ValueError(f"mixes {' and '.join(sorted(kinds))}. Convert it to one type.")
+        examples = " and ".join(map(repr, {_kind_of(v): v for v in levels}.values()))
+        raise ValueError(
+            f"mixes {' and '.join(sorted(kinds))}, such as {examples}. Convert it to one type."
+        )
     kind = kinds.pop()
     if kind == TEXT:  # subclasses of str, such as enums, would tie a saved model to their code
         return Column(TEXT, positions, np.fromiter(map(str.__str__, levels), object, len(levels)))
@@ -176,7 +196,7 @@ def _ticks_to_seconds(values: np.ndarray) -> np.ndarray:
     if unit not in _TICKS_PER_SECOND or step != 1:
         unit = "ns" if unit in ("ms", "us", "ns", "ps", "fs", "as") else "s"
         values = values.astype(f"{values.dtype.kind}8[{unit}]")
-    ticks, per_second = values.view(np.int64), _TICKS_PER_SECOND[unit]
+    ticks, per_second = values.astype(np.int64), _TICKS_PER_SECOND[unit]
     # Whole seconds are split off so that an instant rounds to the same float in every unit.
     whole = ticks // per_second
     seconds = (ticks - whole * per_second) / per_second + whole

@@ -43,6 +43,13 @@ def is_arrow_column(native: Any) -> bool:
     return pa is not None and isinstance(native, (pa.Array, pa.ChunkedArray))
 
 
+def has_category_type(native: Any) -> bool:
+    """Tell whether the user has declared a column to hold categories."""
+    if is_arrow_column(native):
+        return get_pyarrow().types.is_dictionary(native.type)
+    return type(native.dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+
+
 def _from_pandas(array: Any, pd: Any) -> Column:
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):

@@ -1,16 +1,16 @@
 """What a model remembers of its training table, in order to read later tables the same way."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
 
-from rarebag._data.categories import Encoder, choose, count_levels, pool_levels
-from rarebag._data.column import MISSING, NUMBER, TEXT, Column, blank
+from rarebag._data.categories import Encoder
+from rarebag._data.column import DURATION, MISSING, MIXED, NUMBER, TEXT, blank
 from rarebag._data.libraries import read_column
 from rarebag._data.matrix import ColumnMatrix, Matrix
 from rarebag._data.sources import (
@@ -21,6 +21,7 @@ from rarebag._data.sources import (
     open_table,
     take_columns,
 )
+from rarebag._data.text import parse_text
 
 _MODEL = "BalancedBaggingCorrected"
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -42,8 +43,13 @@ class Schema:
         For each category column, its sorted values (at least one). A code is a position in them.
     headers : list of str or None
         A frame's column labels as text, whatever their type. Later frames are matched on these.
+    gaps_apart : list of int
+        The category columns in which a gap tells something. An unseen value then gets the code
+        after the last category; elsewhere it counts as a gap.
+    lenient : bool
+        Whether categories match in other spellings too.
     counts : dict of int to ndarray
-        How often each category occurred. `merge` needs these, and they are not saved.
+        How often each category occurred. They are not saved.
     """
 
     names: list[str] | None
@@ -51,68 +57,21 @@ class Schema:
     kinds: list[str]
     categories: dict[int, np.ndarray] = field(default_factory=dict)
     headers: list[str] | None = None
+    gaps_apart: list[int] = field(default_factory=list)
+    lenient: bool = True
     counts: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of_columns(cls, X: Any) -> Self:
         """Note the names and width of a table, for `align`, without reading its values."""
-        return cls._outline(open_table(X))
+        return cls.outline(open_table(X))
 
     @classmethod
-    def _outline(cls, source: Source) -> Self:
+    def outline(cls, source: Source) -> Self:
+        """Return the schema of a table with these columns, all holding numbers."""
         headers, width = source.headers(), source.shape[1]
         named = all(isinstance(label, str) for label in source.labels or ())
         return cls(headers if named else None, width, [NUMBER] * width, headers=headers)
-
-    @classmethod
-    def learn(cls, X: Any, *, keep_rare: bool = False) -> tuple[Self, Matrix]:
-        """Read a training table, and return its schema and its values.
-
-        `keep_rare` gives every value of an identifier column a code and lifts the limit on
-        categories. It is for the partitions of one table: `merge` then applies both rules.
-        """
-        source = open_table(X)
-        schema = cls._outline(source)
-        if not isinstance(source.data, list):
-            return schema, as_matrix(source.data)
-        columns = []
-        for j, native in enumerate(source.data):
-            try:
-                column = read_column(native)
-                schema.kinds[j] = MISSING if column.is_blank() else column.kind
-                if column.levels is not None:
-                    schema._set_categories(j, *count_levels(column), keep_rare)
-                if j in schema.categories:
-                    columns.append(Encoder(schema.categories[j])(column))
-                else:
-                    columns.append(schema._numbers(j, column))
-            except (TypeError, ValueError) as error:
-                raise schema._blame(j, error) from None
-        return schema, ColumnMatrix(columns)
-
-    @classmethod
-    def merge(cls, schemas: Sequence[Self], *, keep_rare: bool = False) -> Self:
-        """Combine the schemas of one table's partitions, each learned with `keep_rare=True`."""
-        first = schemas[0]
-        if any((s.headers, s.n_features) != (first.headers, first.n_features) for s in schemas):
-            raise ValueError("The partitions of X must have the same columns, in the same order.")
-        merged = replace(first, kinds=[MISSING] * first.n_features, categories={}, counts={})
-        for j in range(first.n_features):
-            filled = [s for s in schemas if s.kinds[j] != MISSING]
-            try:
-                if len(types := {s._describe(j) for s in filled}) > 1:
-                    raise ValueError(
-                        f"holds {' in some partitions and '.join(sorted(types))} in others. "
-                        "Convert it to one type."
-                    )
-                if filled:
-                    merged.kinds[j] = filled[0].kinds[j]
-                if filled and j in filled[0].categories:
-                    parts = [(s.categories[j], s.counts[j]) for s in filled]
-                    merged._set_categories(j, *pool_levels(parts), keep_rare)
-            except ValueError as error:
-                raise merged._blame(j, error) from None
-        return merged
 
     def read(self, X: Any, owner: str = _MODEL) -> Matrix:
         """Read a table as the training table was read. Messages call the model `owner`."""
@@ -135,7 +94,7 @@ class Schema:
             try:
                 columns.append(self._convert(j, native))
             except (TypeError, ValueError) as error:
-                raise self._blame(j, error) from None
+                raise self.blame(j, error) from None
         return ColumnMatrix(columns)
 
     def align(self, X: Any, owner: str = _MODEL) -> Any:
@@ -154,6 +113,8 @@ class Schema:
             "names": self.names,
             "headers": self.headers,
             "kinds": self.kinds,
+            "gaps_apart": self.gaps_apart,
+            "lenient": self.lenient,
             "categories": [
                 [j, levels.tolist() if levels.dtype == object else levels]
                 for j, levels in self.categories.items()
@@ -165,14 +126,24 @@ class Schema:
         """Rebuild a schema from `to_state`."""
         kinds = state["kinds"]
         categories = {
-            j: np.asarray(levels, object if kinds[j] == TEXT else None)
+            j: np.array(levels, object if kinds[j] == TEXT else None)
             for j, levels in state["categories"]
         }
-        return cls(state["names"], len(kinds), kinds, categories, state["headers"])
+        return cls(
+            state["names"],
+            len(kinds),
+            kinds,
+            categories,
+            *map(state.__getitem__, ("headers", "gaps_apart", "lenient")),
+        )
 
     @cached_property
-    def _encoders(self) -> dict[int, Encoder]:
-        return {j: Encoder(levels) for j, levels in self.categories.items()}
+    def encoders(self) -> dict[int, Encoder]:
+        """The encoder of each category column."""
+        return {
+            j: Encoder(levels, len(levels) if j in self.gaps_apart else np.nan, self.lenient)
+            for j, levels in self.categories.items()
+        }
 
     @cached_property
     def _all_numbers(self) -> bool:
@@ -183,34 +154,30 @@ class Schema:
         """The shape of a row, if a float array needs neither conversion nor warning."""
         return (self.n_features,) if self._all_numbers and self.names is None else None
 
-    def _set_categories(
-        self, j: int, levels: np.ndarray, counts: np.ndarray, keep_rare: bool
-    ) -> None:
-        levels, counts = choose(levels, counts, keep_rare)
-        if len(levels):
-            self.categories[j], self.counts[j] = levels, counts
-        else:
-            self.kinds[j] = MISSING
-
     def _convert(self, j: int, native: Any) -> np.ndarray:
-        column, kind = read_column(native), self.kinds[j]
-        if column.kind != kind and kind != MISSING:
+        kind = self.kinds[j]
+        if kind == MISSING:
+            return blank(len(native)).values
+        column = read_column(native)
+        if column.kind != kind:
             if column.is_blank():
                 return blank(len(native)).values
-            raise ValueError(
-                f"holds {column.kind}, but held {self._describe(j)} in fit. "
-                "Convert it to the type that it had then."
-            )
-        return self._encoders[j](column) if j in self.categories else self._numbers(j, column)
-
-    def _numbers(self, j: int, column: Column) -> np.ndarray:
-        return (blank(len(column.values)) if self.kinds[j] == MISSING else column).numbers()
+            is_text, codes = column.kind in (TEXT, MIXED), (TEXT, MIXED, NUMBER)
+            if j in self.categories and kind in codes and column.kind in codes:
+                return self.encoders[j](column)
+            if not is_text or kind == DURATION:
+                raise ValueError(
+                    f"holds {column.kind}, but held {self.describe(j)} in fit. "
+                    "Convert it to the type that it had then."
+                )
+            column = parse_text(column, kind)
+        return self.encoders[j](column) if j in self.categories else column.numbers()
 
     def _refuse_codes(self, array: Any) -> None:
         """Raise where the numbers in an array could be either categories or their codes."""
-        if issparse(array) or NUMBER in (self.kinds[j] for j in self.categories):
+        if issparse(array) or not np.isnan(array[:, list(self.categories)]).all():
             special = [
-                self._label(j)
+                self.label(j)
                 for j, kind in enumerate(self.kinds)
                 if j in self.categories or kind not in (NUMBER, MISSING)
             ]
@@ -237,13 +204,29 @@ class Schema:
             warnings.warn(f"{message} feature names", UserWarning, stacklevel=4)
         return None
 
-    def _label(self, j: int) -> str | int:
+    def label(self, j: int) -> str | int:
+        """Return a column's name, or else its position."""
         return j if self.headers is None else self.headers[j]
 
-    def _describe(self, j: int) -> str:
+    def describe(self, j: int) -> str:
+        """Say how a column is read."""
         kind = self.kinds[j]
         return f"{kind} as categories" if j in self.categories and kind != TEXT else kind
 
-    def _blame(self, j: int, error: Exception) -> Exception:
+    def blame(self, j: int, error: Exception) -> Exception:
+        """Return the error, with the column's name in front."""
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        return kind(f"Column {self._label(j)!r} {error}")
+        return kind(f"Column {self.label(j)!r} {error}")
+
+    def position(self, column: Any, parameter: str) -> int:
+        """Return the position of a column that a parameter gives by name or by position."""
+        if isinstance(column, str) and column in (self.headers or ()):
+            return (self.headers or []).index(column)
+        is_whole = isinstance(column, Integral) and not isinstance(column, bool)
+        if is_whole and -self.n_features <= column < self.n_features:
+            return int(column) % self.n_features
+        names = f": {listed(self.headers)}" if self.headers else ", which have no names"
+        raise ValueError(
+            f"{parameter} has {column!r}, which is neither the name nor the position of one of "
+            f"X's {self.n_features} columns{names}."
+        )

@@ -50,7 +50,10 @@ def _open_frame(X: Any) -> tuple[list[Any], Any] | None:
         columns = list(X._iter_column_arrays())  # type: ignore[operator]
         sparse = get_pandas().arrays.SparseArray
         if columns and all(isinstance(c, sparse) and c.fill_value == 0 for c in columns):
-            return X.columns.tolist(), as_array(X.sparse.to_coo())
+            # pandas would join booleans and floats as objects, and fill plain floats with NaN.
+            narrow = float_type(*{column.dtype.subtype for column in columns})
+            floats = X.astype(get_pandas().SparseDtype(narrow, 0))
+            return X.columns.tolist(), as_array(floats.sparse.to_coo())
         return X.columns.tolist(), columns
     if is_polars_dataframe(X):
         return X.columns, X.get_columns()
@@ -113,8 +116,18 @@ def take_rows(X: Any, rows: Rows) -> Any:
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     if _is_arrow_table(X) and not isinstance(rows, slice):
-        return X.take(rows)
+        # Arrow has no kernel to take from string views.
+        pa = get_pyarrow()
+        return X.cast(
+            pa.schema([field.with_type(_plain(field.type, pa)) for field in X.schema])
+        ).take(rows)
     return X[rows]
+
+
+def _plain(dtype: Any, pa: Any) -> Any:
+    if pa.types.is_dictionary(dtype):
+        return pa.dictionary(dtype.index_type, _plain(dtype.value_type, pa), dtype.ordered)
+    return pa.large_string() if pa.types.is_string_view(dtype) else dtype
 
 
 def take_columns(X: Any, order: list[int] | None) -> Any:

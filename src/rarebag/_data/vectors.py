@@ -9,7 +9,7 @@ from narwhals.dependencies import is_pandas_index, is_pandas_series, is_polars_s
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
-from rarebag._data.column import NUMBER, Column, factorize
+from rarebag._data.column import MIXED, NUMBER, Column, factorize
 from rarebag._data.libraries import is_arrow_column, read_column
 from rarebag._data.sources import open_table, to_numpy
 
@@ -47,9 +47,12 @@ def open_vector(values: Any, name: str, n_rows: int | None) -> Any:
 def read_vector(native: Any, name: str) -> Column:
     """Read what `open_vector` returned, naming the argument in any error."""
     try:
-        return read_column(native)
+        column = read_column(native)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} {error}") from None
+    if column.kind == MIXED:
+        raise ValueError(f"{name} mixes {MIXED}. Convert it to one type.")
+    return column
 
 
 def refuse_missing(missing: np.ndarray, name: str) -> None:

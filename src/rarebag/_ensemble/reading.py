@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._data import Outcomes, Schema, Target, read_outcomes
+from rarebag._data import Outcomes, Schema, Target, learn_schema, read_outcomes
 from rarebag._learners import Learner
 from rarebag._prior import weights_at_rate
 from rarebag._runtime import Data, MemoryStore, RowStore, in_memory, is_dask
@@ -27,7 +27,7 @@ def open_training_rows(
 
         return open_for_fit(X, y, weight, groups, verbose)
     if learner.reads_table:
-        schema, matrix = Schema.learn(X)
+        schema, matrix = learn_schema(X)
     else:
         schema = Schema.of_columns(X)
         matrix = schema.align(X)

@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from rarebag._data import Schema
+from rarebag._data import learn_schema
 from rarebag._ensemble import BalancedBaggingCorrected
 from rarebag._evaluation.comparison.rivals import FullDataLightGBM
 from rarebag._resampling import ResampledClassifier
@@ -98,7 +98,7 @@ class _AsNumbers(TransformerMixin, BaseEstimator):
     """Encode text and fill gaps for samplers that measure distances."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.schema_, matrix = Schema.learn(X)
+        self.schema_, matrix = learn_schema(X)
         one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=32, sparse_output=False)
         self.encoder_ = make_column_transformer(
             (one_hot, list(self.schema_.categories)),

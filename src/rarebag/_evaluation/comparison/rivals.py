@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from rarebag._data import Schema, hold_out, read_outcomes
+from rarebag._data import hold_out, learn_schema, read_outcomes
 from rarebag._model import probabilities
 from rarebag._runtime import count_threads
 
@@ -52,7 +52,7 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Fit on any table; `groups` go whole into training or into the holdout."""
-        schema, matrix = Schema.learn(X)
+        schema, matrix = learn_schema(X)
         n_rows = matrix.shape[0]
         outcomes = read_outcomes(n_rows, y, sample_weight, groups)
         target, weight = outcomes.target(), outcomes.weight

@@ -1,17 +1,20 @@
 """The first pass of a fit: gather the per-row vectors, and learn the columns."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rarebag._data import Outcomes, Schema, read_outcomes
+from rarebag._data.learning import look_at_partition, merge_partitions, partly_text
 from rarebag._runtime import MemoryStore
 from rarebag._runtime.dask.partitions import Partitions, as_row_partitions, gather_vector
 from rarebag._runtime.dask.store import DaskStore, Part, fingerprint
 
 
 class _Survey(NamedTuple):
-    schema: Schema
+    columns: tuple
     n_rows: int
     row_values: float
     value_bytes: int
@@ -35,7 +38,10 @@ def open_for_fit(
             "Found input variables with inconsistent numbers of samples: "
             f"X has {sum(sizes)} rows and y has {n_rows}."
         )
-    schema = Schema.merge([survey.schema for survey in filled.values()])
+    columns = [survey.columns for survey in filled.values()]
+    if mixed := partly_text(columns):
+        columns = [s.columns for s in partitions.map(partial(_survey, as_text=mixed)) if s]
+    schema = merge_partitions(columns)
     parts = [Part(key, survey.n_rows, survey.fingerprint) for key, survey in filled.items()]
     values = np.dot(sizes, [survey.row_values for survey in filled.values()]) / n_rows
     value_bytes = max(survey.value_bytes for survey in filled.values())
@@ -43,9 +49,11 @@ def open_for_fit(
     return schema, store, outcomes
 
 
-def _survey(partition: Any) -> _Survey | None:
+def _survey(partition: Any, as_text: Sequence[int] = ()) -> _Survey | None:
     if not (n_rows := partition.shape[0]):
         return None
-    schema, matrix = Schema.learn(partition, keep_rare=True)
-    row_values = MemoryStore(matrix, 1).row_values
-    return _Survey(schema, n_rows, row_values, matrix.dtype.itemsize, fingerprint(partition))
+    row_values = MemoryStore(partition, 1).row_values
+    types = partition.dtypes if hasattr(partition, "dtypes") else [partition.dtype]
+    value_bytes = 4 if all(dtype == np.float32 for dtype in types) else 8
+    columns = look_at_partition(partition, as_text)
+    return _Survey(columns, n_rows, row_values, value_bytes, fingerprint(partition))
