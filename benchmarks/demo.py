@@ -7,7 +7,7 @@ import pandas as pd
 from benchmarks import markdown, tables
 from benchmarks.measure import timed
 from benchmarks.methods import METHODS, one_draw
-from rarebag._evaluation.metrics import probability_metrics
+from rarebag._metrics import probability_metrics
 
 
 def compare_on(X, y):

@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
-from rarebag._evaluation.metrics import probability_metrics
+from rarebag._metrics import probability_metrics
 
 
 def timed(call):

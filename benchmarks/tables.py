@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.datasets import make_classification
@@ -84,6 +85,18 @@ def synthetic(n_rows, n_features=30, rate=0.002, seed=0):
     X = rng.standard_normal((n_rows, n_features), dtype=np.float32)
     risk = expit(_signal(X).astype(np.float64) + _intercept(rate))
     return X, (rng.random(n_rows) < risk).astype(np.int8), risk
+
+
+def word_counts(n_rows, n_words=30_000, rate=0.02, seed=0):
+    """Return (X, y): sparse counts of about 60 words a row, of which one in 50 moves the risk."""
+    fixed, rng = np.random.default_rng(2**32), np.random.default_rng(seed)
+    frequency = 1 / (np.arange(n_words) + 10.0)
+    effect = fixed.normal(0.3, 1.0, n_words) * (fixed.random(n_words) < 0.02)
+    rows = np.repeat(np.arange(n_rows), rng.poisson(60, n_rows))
+    words = rng.choice(n_words, len(rows), p=frequency / frequency.sum())
+    X = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, words)), (n_rows, n_words))
+    score = X @ effect + rng.logistic(size=n_rows)
+    return X, (score > np.quantile(score, 1 - rate)).astype(np.int8)
 
 
 def _signal(X):

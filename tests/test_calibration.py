@@ -7,14 +7,14 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from truth import assert_honest
 
+from rarebag._metrics import fit_logistic_line
 from rarebag._model.maps import (
     fit_isotonic,
-    fit_logistic_line,
     fit_sigmoid,
     probabilities,
     sigmoid_with_mean,
 )
-from rarebag._model.pooling import calibrate_pool
+from rarebag._model.pooling import Scores, calibrate_pool
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -125,6 +125,8 @@ def test_the_sigmoid_of_noisy_members_is_carried_to_their_mean():
     truth, y, rng = outcomes(100_000)
     scores = truth + 1 + rng.normal(0, 1, (5, len(y)))
     held_out = rng.integers(5, size=len(y)) == np.arange(5)[:, None]
-    sigmoid = calibrate_pool(scores, held_out, y, np.ones(len(y)))
+    sigmoid = calibrate_pool(
+        Scores(scores, scores.mean(axis=0), np.zeros(len(y))), held_out, y, np.ones(len(y))
+    )
     assert_honest(expit(sigmoid(scores.mean(axis=0))), expit(truth), 0.05, 0.08)
     assert fit_sigmoid(scores[0], y).slope < 0.85 * sigmoid.slope

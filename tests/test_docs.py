@@ -1,3 +1,4 @@
+import doctest
 import re
 import sys
 import textwrap
@@ -7,6 +8,8 @@ from pathlib import Path
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
+
+import rarebag
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,3 +31,11 @@ def test_every_block_runs(page, tmp_path, monkeypatch):
         padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks show the page's lines
         exec(compile(padding + textwrap.dedent(block[1]), page, "exec"), vars(script))
     plt.close("all")
+
+
+@pytest.mark.parametrize("name", rarebag.__all__)
+def test_docstring_examples_run(name):
+    public, runner = getattr(rarebag, name), doctest.DocTestRunner()
+    for example in doctest.DocTestFinder().find(public, name, module=False, globs=vars(rarebag)):
+        assert not runner.run(example).failed
+    assert runner.tries or ">>>" not in public.__doc__

@@ -9,8 +9,9 @@ import rarebag
 
 ROOT = Path(rarebag.__file__).parent
 # Each may import only those before it.
-LAYERS = ["_prior", "_data", "_runtime", "_plan", "_learners", "_model", "_fit"]
-LAYERS += ["_decisions", "_ensemble", "_resampling", "_evaluation"]
+LAYERS = ["_prior", "_metrics", "_display", "_drawing", "_data", "_runtime", "_plan", "_survey"]
+LAYERS += ["_learners", "_model", "_fit", "_insight", "_decisions", "_estimator", "_ensemble"]
+LAYERS += ["_resampling", "_evaluation"]
 HEAVY = {"imblearn", "matplotlib", "numba", "dask", "distributed", "pandas", "polars", "pyarrow"}
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import truth
 from imblearn.combine import SMOTEENN
 from imblearn.ensemble import BalancedRandomForestClassifier
 from imblearn.over_sampling import SMOTE, SMOTENC, RandomOverSampler
@@ -240,7 +241,7 @@ def test_settings_that_shift_nothing_are_let_through():
     neutral = LGBMClassifier(
         n_estimators=5, scale_pos_weight=1.0, is_unbalance=False, class_weight={0: 2, 1: 2}
     )
-    assert ResampledClassifier(neutral.set_params(verbose=-1)).fit(X, y).correction_ == "prior"
+    assert ResampledClassifier(neutral.set_params(verbose=-1), correction="prior").fit(X, y).offset_
 
 
 def test_a_fitted_map_repairs_class_weights():
@@ -265,3 +266,25 @@ def test_a_fitted_map_repairs_class_weights():
 def test_bad_settings_name_the_remedy(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y, sample_weight=np.ones(len(y)))
+
+
+@pytest.mark.parametrize("n_events", [200, 600])
+def test_one_draw_of_trees_has_the_right_level(n_events):
+    coef = np.append(truth.COEF, np.zeros(8))
+    new, levels = truth.draw(40_000, 0.01, seed=99, coef=coef), []
+    for seed in range(4):
+        X, y, _ = truth.draw(100 * n_events, 0.01, seed, coef)
+        model = ResampledClassifier(LGBMClassifier(verbose=-1, n_jobs=1), random_state=seed)
+        levels.append(model.fit(X, y).predict_risk(new.X).mean() / y.mean())
+        assert model.correction_ == "sigmoid"
+    assert np.abs(np.subtract(levels, 1)).max() < 0.1
+
+
+def test_it_recalibrates_and_moves_to_another_prevalence():
+    (X, y, _), later = truth.draw(6000), truth.draw(6000, 0.1, seed=1)
+    model = ResampledClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    moved = model.with_prevalence(0.1).predict_risk(later.X)
+    np.testing.assert_allclose(moved, correct_prior(model.predict_risk(later.X), y.mean(), 0.1))
+    fresh = model.recalibrate(later.X, later.y)
+    assert fresh.predict_risk(later.X).mean() == pytest.approx(later.y.mean())
+    assert (model.correction_, fresh.correction_) == ("prior", "sigmoid")

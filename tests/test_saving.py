@@ -1,21 +1,18 @@
 import copy
-import json
 import pickle
-from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from saved.make import as_table, row_sums
+from saved.make import SAVED, as_table, expectations, row_sums
 from sklearn.naive_bayes import GaussianNB
 
 from rarebag import BalancedBaggingCorrected
 from rarebag._model import saving
 
 BACKENDS = ["lightgbm", "logistic"]
-SAVED = Path(__file__).with_name("saved")
 
 
 def make_rows(n, rate=0.03):
@@ -71,8 +68,7 @@ def test_a_round_trip_changes_nothing(fitted, round_trip, tmp_path):
         result = getattr(loaded, method)(X)
         assert type(result) is np.ndarray
         np.testing.assert_array_equal(result, getattr(model, method)(X))
-    for name in ("subsets_", "estimators_samples_", "offsets_"):
-        np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
+    np.testing.assert_equal(loaded.offsets_, model.offsets_)
     rate = {"fraud": 0.2}
     np.testing.assert_array_equal(
         loaded.with_prevalence(rate).predict_proba(X), model.with_prevalence(rate).predict_proba(X)
@@ -118,18 +114,6 @@ def test_the_state_is_plain_data_without_rows_or_caches(estimator):
     check(model.__getstate__())
 
 
-@pytest.mark.parametrize(
-    ("rate", "settings"),
-    [(0.01, {}), (0.5, {}), (0.02, {"n_estimators": 260, "hard_negatives": 0})],
-)
-def test_the_state_takes_under_two_bytes_a_row(rate, settings):
-    X, y = make_rows(40_000, rate)
-    model = BalancedBaggingCorrected("logistic", random_state=0, **settings).fit(X[:, :1], y)
-    saved = pickle.dumps(model)
-    assert len(saved) < 2 * len(X)
-    np.testing.assert_equal(pickle.loads(saved).estimators_samples_, model.estimators_samples_)
-
-
 def test_a_newer_format_says_to_upgrade(fitted, monkeypatch):
     with monkeypatch.context() as newer:
         newer.setattr(saving, "FORMAT_VERSION", saving.FORMAT_VERSION + 1)
@@ -139,12 +123,48 @@ def test_a_newer_format_says_to_upgrade(fitted, monkeypatch):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", [*BACKENDS, "isotonic", "resampled"])
-def test_models_saved_in_every_format_still_predict_the_same(name, version):
-    path = SAVED / f"format{version}-{name}.pickle"
-    expected = json.loads(path.with_suffix(".json").read_text())
-    model = pickle.loads(path.read_bytes())
-    p = model.predict_proba(as_table(expected["rows"]))
-    np.testing.assert_allclose(p, expected["probabilities"], rtol=1e-9)
-    assert row_sums(model) == expected["row_sums"]
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.pickle")), ids=lambda path: path.stem)
+def test_models_saved_in_every_format_still_predict_the_same(path):
+    expected, model = expectations(path), pickle.loads(path.read_bytes())
+    X = as_table(expected["rows"])
+    for own in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(own.predict_proba(X), expected["probabilities"], rtol=1e-9)
+        assert own.event_ == "fraud"
+    if path.stem.startswith("format1"):
+        assert row_sums(model) == expected["row_sums"]
+    else:
+        assert model.predict(X).tolist() == expected["labels"]
+
+
+def test_the_current_format_has_its_saved_models():
+    assert len(list(SAVED.glob(f"format{saving.FORMAT_VERSION}-*.pickle"))) >= 5
+
+
+@pytest.mark.parametrize("estimator", BACKENDS)
+def test_a_save_neither_grows_with_the_table_nor_tells_its_events(estimator):
+    settings = {"n_estimators": 4, "oob_score": True, "random_state": 0}
+    if estimator == "lightgbm":
+        settings["estimator_params"] = {"n_estimators": 3, "num_leaves": 2}
+    small, large = (
+        pickle.dumps(BalancedBaggingCorrected(estimator, **settings).fit(*make_rows(n)))
+        for n in (5000, 300_000)
+    )
+    assert len(large) < 1.1 * len(small)
+    for name in ("subsets_", "estimators_samples_"):
+        with pytest.raises(AttributeError, match="not kept in a saved model"):
+            getattr(pickle.loads(large), name)
+
+
+def test_a_mapped_model_does_not_change_with_its_file(fitted, tmp_path):
+    model, X = fitted
+    joblib.dump(model, path := tmp_path / "model.joblib")
+    mapped = joblib.load(path, mmap_mode="r")
+    with path.open("r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    np.testing.assert_array_equal(mapped.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "logistic", "classes"])
+def test_skops_needs_to_trust_only_the_public_name(name):
+    saved = skops.io.dumps(pickle.loads((SAVED / f"format2-{name}.pickle").read_bytes()))
+    assert skops.io.get_untrusted_types(data=saved) == ["rarebag.BalancedBaggingCorrected"]

@@ -15,7 +15,7 @@ from benchmarks import markdown, tables
 from benchmarks.measure import timed
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
-from rarebag._evaluation.metrics import probability_metrics
+from rarebag._metrics import probability_metrics
 
 FILE_ROWS, TEST_ROWS = 500_000, 3_000_000
 SMALL, LARGE = 6, 60  # sizes are numbers of files

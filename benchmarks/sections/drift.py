@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks import markdown
 from benchmarks.methods import METHODS
 from benchmarks.workload import FLIGHTS
-from rarebag._evaluation.metrics import probability_metrics
+from rarebag._metrics import probability_metrics
 
 CLOCKS = {FLIGHTS: ["month", "day"], "creditcard_fraud": ["Time"]}
 

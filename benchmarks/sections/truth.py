@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks import markdown, tables
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
-from rarebag._evaluation.metrics import probability_metrics
+from rarebag._metrics import probability_metrics
 
 SIZES = [(20_000, 0.005), (40_000, 0.05), (100_000, 0.01), (500_000, 0.002)]
 COMPARED = ["rarebag", "rarebag logistic", "tuned", "one corrected draw"]

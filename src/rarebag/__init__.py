@@ -2,7 +2,16 @@
 
 from rarebag._decisions import ExpectedCount, cost_threshold, expected_count
 from rarebag._ensemble import BalancedBaggingCorrected
-from rarebag._evaluation import CalibrationReport, Check, Comparison, calibration_report, compare
+from rarebag._evaluation import (
+    CalibrationReport,
+    Check,
+    Comparison,
+    Threshold,
+    calibration_report,
+    choose_threshold,
+    compare,
+)
+from rarebag._insight import DriftReport, Summary
 from rarebag._prior import correct_prior, prior_offset
 from rarebag._resampling import ResampledClassifier
 
@@ -13,12 +22,19 @@ __all__ = [
     "CalibrationReport",
     "Check",
     "Comparison",
+    "DriftReport",
     "ExpectedCount",
     "ResampledClassifier",
+    "Summary",
+    "Threshold",
     "calibration_report",
+    "choose_threshold",
     "compare",
     "correct_prior",
     "cost_threshold",
     "expected_count",
     "prior_offset",
 ]
+
+# Saved files name a class by its module, and skops asks its users to trust that name.
+BalancedBaggingCorrected.__module__ = ResampledClassifier.__module__ = __name__

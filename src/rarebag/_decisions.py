@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
+from rarebag._data.vectors import read_groups
 from rarebag._prior import check_probabilities, check_rate
 
 # Above this variance a skewed normal curve is within 0.0001 of the count's distribution.
@@ -61,7 +62,8 @@ def expected_count(p: ArrayLike, level: float = 0.95) -> ExpectedCount:
     """Return how many events to expect among rows with risks `p`.
 
     The interval covers the noise of independent outcomes whose risks are right. It does not
-    cover errors of the model, drift, or events that come in clusters.
+    cover errors of the model or events that come in clusters; a `CalibrationReport` has a method
+    of this name that does.
 
     Parameters
     ----------
@@ -97,6 +99,25 @@ def expected_count(p: ArrayLike, level: float = 0.95) -> ExpectedCount:
         cumulative = _wrapped_distribution(risks, len(counts))[counts % len(counts)].cumsum()
         low, high = counts[np.searchsorted(cumulative[:-1], [tail, 1 - tail])]
     return ExpectedCount(mean, max(int(low), 0), min(int(high), len(risks)))
+
+
+def uncertain_count(
+    p: ArrayLike, level: float, groups: Any, factor: float, level_error: float, group_spread: float
+) -> ExpectedCount:
+    """Return the count for risks that are off by an uncertain factor, and by one more a group."""
+    from scipy.stats import nbinom
+
+    risks = np.minimum(check_probabilities(p) * factor, 1)
+    plain = expected_count(risks, level)
+    if not plain.estimate:
+        return plain
+    codes = read_groups(groups, risks.size)
+    shares = np.ones(1) if codes is None else np.bincount(codes, risks.ravel()) / plain.estimate
+    size = 1 / max((1 + level_error**2) * (1 + group_spread**2 * float(shares @ shares)) - 1, 1e-9)
+    low, high = nbinom.interval(level, size, size / (size + plain.estimate))
+    return ExpectedCount(
+        plain.estimate, min(int(low), plain.low), min(max(int(high), plain.high), risks.size)
+    )
 
 
 def _wrapped_distribution(risks: NDArray, size: int) -> NDArray:

@@ -53,8 +53,7 @@ def check_probabilities(p: ArrayLike, name: str = "p") -> NDArray[np.float64]:
         )
     if values.ndim == 2 and values.shape[1] == 2 and np.allclose(values.sum(axis=1), 1):
         raise ValueError(
-            f"{name} holds both columns of predict_proba. Pass the event's alone: "
-            f"{name}[:, list(model.classes_).index(event)]."
+            f"{name} holds both columns of predict_proba. Pass the event's, from predict_risk."
         )
     return values
 

@@ -124,7 +124,7 @@ def test_validation_rows_in_memory(table):
 def test_tasks_get_exactly_the_rows_asked_for(sizes, seed, limit):
     n, rng = sum(sizes), np.random.default_rng(seed)
     X = da.from_array(np.arange(n, dtype=float)[:, None], (tuple(sizes), 1))
-    table = open_for_fit(X, np.arange(n) % 2, None, None, 0)[1]
+    table = open_for_fit(X, (np.arange(n) % 2, None, None), 0)[1]
     asked = [np.unique(rng.integers(0, n, rng.integers(1, n))) for _ in range(4)]
     jobs = [(Data(table.take(rows), None, None), table.take(rows[:1])) for rows in asked]
     with dask.config.set({"rarebag.batch-bytes": limit}):
@@ -149,16 +149,18 @@ def test_members_share_passes_unless_their_rows_do_not_fit_together(table):
         return reads.count(0)
 
     assert passes() == passes(n_estimators=8) <= 6
-    assert passes(**TEXTBOOK) == 2
+    assert passes(**TEXTBOOK) == 3
     with dask.config.set({"rarebag.batch-bytes": 1}):
-        assert passes(n_estimators=5, hard_negatives=0, calibration=None) == 1 + 5
+        assert passes(n_estimators=5, hard_negatives=0, calibration=None) == 2 + 5
 
 
 def test_partitions_that_change_between_passes_are_refused(table):
     X, y = table
-    shuffled = dd.from_pandas(X, 3).map_partitions(lambda part: part.sample(frac=1))
+    shuffled = dd.from_pandas(X, 3).map_partitions(
+        lambda part: part.sample(frac=1).reset_index(drop=True)
+    )
     with pytest.raises(ValueError, match="no longer match their labels"):
-        model().fit(shuffled, y)
+        model().fit(shuffled, y.to_numpy())
 
 
 def test_what_cannot_be_done_is_refused_before_the_table_is_read(table):

@@ -59,7 +59,7 @@ def test_the_graph_does_not_grow_with_the_training_table():
     X = np.random.default_rng(0).standard_normal((200_000, 1))
     model = BalancedBaggingCorrected("logistic").fit(X, np.arange(len(X)) < 100)
     lazy = model.predict_proba(da.ones((10, 1)))
-    assert len(pickle.dumps(lazy.dask)) < len(pickle.dumps(model)) / 10
+    assert len(pickle.dumps(lazy.dask)) < len(X) / 20
 
 
 def test_recalibrate(fitted, table):

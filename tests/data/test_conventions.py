@@ -19,6 +19,9 @@ class NearestMean(ClassifierMixin, BaseEstimator):
     def fit(self, X, y, sample_weight=None):
         schema, matrix = learn_schema(X)
         labels = read_outcomes(matrix.shape[0], y, sample_weight)
+        labels.require_every_class()
+        if len(labels.classes) > 2:
+            raise ValueError("Only binary classification is supported.")
         weights, is_second = labels.weight, labels.target().y
         shares = np.array([~is_second, is_second]) * (1.0 if weights is None else weights)
         self.means_ = shares @ dense(matrix) / shares.sum(axis=1, keepdims=True).clip(1e-9)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import DataConversionWarning
 
-from rarebag._data import positive_rate, read_outcomes
+from rarebag._data import class_rates, read_outcomes
 from rarebag._data.labels import read_labels
 from rarebag._data.vectors import read_groups, read_weights
 
@@ -49,8 +49,6 @@ def test_a_column_of_labels_warns(frame):
         ([0, np.inf, 0], "infinity"),
         ([0.1, 0.2, 0.3], "Unknown label type: continuous"),
         ([1, 1, 1], "only one class"),
-        ([0, 1, 2], "Only binary classification is supported.*OneVsRestClassifier"),
-        (["a", "b", "c"], "Only binary classification is supported"),
         ([0, "1", 0], "y mixes numbers and text"),
         ([dt.date(2020, 1, 1)] * 3, "Unknown label type"),
         ([0, 1], "X has 3 rows and y has 2"),
@@ -59,7 +57,7 @@ def test_a_column_of_labels_warns(frame):
 )
 def test_bad_labels(y, message):
     with pytest.raises(ValueError, match=message):
-        read_outcomes(3, y).target()
+        read_outcomes(3, y).require_every_class()
 
 
 def test_labels_onto_known_classes():
@@ -151,8 +149,8 @@ def test_missing_groups_are_refused(frame, key):
         ({"fraud": 0.1, "ok": 0.9}, ["fraud", "ok"], 0.9),
     ],
 )
-def test_positive_rate(prevalence, classes, expected):
-    assert positive_rate(prevalence, np.array(classes)) == pytest.approx(expected)
+def test_class_rates(prevalence, classes, expected):
+    assert class_rates(prevalence, np.array(classes), np.full(2, 0.5))[1] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -169,4 +167,4 @@ def test_positive_rate(prevalence, classes, expected):
 )
 def test_bad_prevalence(prevalence, classes, message):
     with pytest.raises(ValueError, match=message):
-        positive_rate(prevalence, np.array(classes))
+        class_rates(prevalence, np.array(classes), np.full(2, 0.5))

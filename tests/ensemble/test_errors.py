@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from truth import TEXTBOOK, with_events
 
-from rarebag import BalancedBaggingCorrected, _fit
+from rarebag import BalancedBaggingCorrected
+from rarebag._fit import stages
 
 X, y, _ = with_events(20, 200)
 BAD = {
@@ -104,7 +105,7 @@ def test_nested_parameters_need_an_instance(make):
     ("changes", "message"),
     [
         ({"y": 0 * y}, "one class"),
-        ({"y": np.arange(220) % 3}, "OneVsRestClassifier"),
+        ({"y": np.arange(220)}, "220 classes, and the limit"),
         ({"y": np.where(np.arange(220) == 5, np.nan, y)}, "missing"),
         ({"y": y[1:]}, "inconsistent numbers"),
         ({"sample_weight": y}, "positive weight"),
@@ -132,7 +133,7 @@ def test_a_failed_fit_leaves_the_old_model_whole(make, monkeypatch, failure):
     def fail(*args):
         raise failure
 
-    monkeypatch.setattr(_fit, "_calibrate", fail)
+    monkeypatch.setattr(stages.Profile, "of", fail)
     for estimator in (model, unfitted):
         with pytest.raises(failure):
             estimator.fit(X[:, :2], np.where(y, "fraud", "ok"))

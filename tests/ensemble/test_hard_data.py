@@ -117,7 +117,8 @@ def test_columns_and_categories_match_by_name_and_value(make):
     model = make().fit(X, y)
     recoded = X.assign(店=pd.Categorical(X["店"], list("fedcbaz")))
     assert_array_equal(risk_of(model, recoded), risk_of(model, X))
-    assert_array_equal(risk_of(model, X.assign(店="new")), risk_of(model, X.assign(店=None)))
+    with pytest.warns(UserWarning, match="店"):
+        assert_array_equal(risk_of(model, X.assign(店="new")), risk_of(model, X.assign(店=None)))
     with pytest.raises(ValueError, match="gappy"):
         model.predict(X.drop(columns="gappy"))
     with pytest.raises(ValueError, match="gappy"):

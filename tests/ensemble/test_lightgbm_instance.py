@@ -8,7 +8,6 @@ from numpy.testing import assert_array_equal
 from truth import assert_honest, draw, risk_of
 
 from rarebag import BalancedBaggingCorrected
-from rarebag._learners.trees.instance import read_instance
 
 
 def fit(X, y, settings=(), **params):
@@ -71,7 +70,7 @@ def test_categorical_columns_by_name_or_position():
 
 def test_lightgbm_s_own_cluster_mode_is_refused():
     with pytest.raises(ValueError, match="num_machines"):
-        read_instance(LGBMClassifier(num_machines=2))
+        fit(*draw(500)[:2], num_machines=2)
 
 
 BAD_PARAMETERS = [
@@ -118,4 +117,5 @@ def test_bad_parameters_are_named_and_crash_nothing(run_script):
         print(json.dumps(messages))
     """)
     for [name], message in zip(BAD_PARAMETERS, json.loads(output.splitlines()[-1]), strict=True):
-        assert name in message.replace("boosting type", "boosting_type"), (name, message)
+        spelled = {"mc": "monotone_constraints"}.get(name, name)
+        assert spelled in message.replace("boosting type", "boosting_type"), (name, message)

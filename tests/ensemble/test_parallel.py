@@ -14,14 +14,15 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info, threadpool_limits
 from truth import draw
 
-from rarebag import BalancedBaggingCorrected, _fit
-from rarebag._runtime import count_threads, one_blas_thread
+from rarebag import BalancedBaggingCorrected
+from rarebag._runtime import memory
+from rarebag._runtime.threads import count_threads, one_blas_thread
 
 
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Give LightGBM all its threads, which a small table would not get."""
-    monkeypatch.setattr(_fit, "_VALUES_PER_THREAD", 1)
+    monkeypatch.setattr(memory, "_VALUES_PER_THREAD", 1)
 
 
 @pytest.mark.usefixtures("as_if_large")
@@ -77,10 +78,15 @@ def lightgbm_threads(monkeypatch, as_if_large):
     return seen
 
 
-def test_spare_cores_go_to_the_members(lightgbm_threads):
-    member = lightgbm.LGBMClassifier(n_estimators=2)
-    BalancedBaggingCorrected(member, 2, hard_negatives=0, n_jobs=4).fit(*draw(2000)[:2])
-    assert [count for _, count in lightgbm_threads] == [2, 2]
+def test_spare_cores_go_to_members_in_processes_of_their_own(monkeypatch):
+    monkeypatch.setattr("rarebag._runtime.memory._VALUES_PER_THREAD", 100)
+    X, y, _ = draw(2000)
+    alone, shared = (
+        BalancedBaggingCorrected(n_estimators=2, n_jobs=n_jobs, random_state=0).fit(X, y)
+        for n_jobs in (1, 4)
+    )
+    assert [m.params["num_threads"] for m in alone.estimators_ + shared.estimators_] == [1, 1, 2, 2]
+    assert_array_equal(alone.predict_risk(X), shared.predict_risk(X))
     assert count_threads(BalancedBaggingCorrected().n_jobs) == joblib.cpu_count()
 
 
@@ -120,7 +126,7 @@ def test_predicting_and_fitting_from_several_threads(make):
 def test_fitting_while_other_threads_use_lightgbm(run_script):
     output = run_script("""
         import threading, lightgbm, numpy as np, rarebag
-        rarebag._fit._VALUES_PER_THREAD = 1000
+        rarebag._runtime.memory._VALUES_PER_THREAD = 1000
         rng = np.random.default_rng(0)
         X = rng.normal(size=(6000, 40))
         X[:, 3:] *= rng.random((6000, 37)) < 0.05  # LightGBM would store these as sparse

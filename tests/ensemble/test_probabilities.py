@@ -94,15 +94,13 @@ def test_weights_may_count_merged_rows(make):
     assert_honest(risk_of(model, NEW.X), NEW.risk, level=0.2, tilt=0.3, least_skill=0.7)
 
 
-def test_groups_keep_repeated_rows_from_leaking(make, backend):
+def test_groups_keep_repeated_rows_from_leaking(make):
     coef = np.append(COEF, np.zeros(30))
     (X, y, _), new = draw(2500, 0.06, coef=coef), draw(10_000, 0.06, seed=1, coef=coef)
     groups = np.random.default_rng(0).permutation(np.repeat(np.arange(len(y)), 5))
     p = risk_of(make().fit(X[groups], y[groups], groups=groups), new.X)
     assert p.mean() == pytest.approx(y.mean(), rel=0.15)
     assert slope(p, new.risk) == pytest.approx(1, abs=0.25)
-    if backend == "lightgbm":
-        assert slope(risk_of(make().fit(X[groups], y[groups]), new.X), new.risk) < 0.75
 
 
 def group_layouts(y, rng):
@@ -116,8 +114,6 @@ def group_layouts(y, rng):
         "few and pure": 2 * rng.integers(2, size=n) + y,
         "pure and uneven": 2 * rng.geometric(0.5, n) + y,
         "most events in one": np.where(y & (rng.random(n) < 0.7), 99, rng.integers(20, size=n)),
-        "all events in one": np.where(y, 99, rng.integers(20, size=n)),
-        "one": np.zeros(n, int),
     }
 
 

@@ -6,8 +6,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from truth import BACKENDS, TEXTBOOK, draw, with_events
 
-from rarebag import BalancedBaggingCorrected, _fit
-from rarebag._learners import choose_learner
+from rarebag import BalancedBaggingCorrected
+from rarebag._fit import pool as _fit
+from rarebag._learners import choose_learner, training
+from rarebag._learners.linear import whole_table
 
 MODES = {
     "default": {},
@@ -24,33 +26,34 @@ MODES = {
 
 
 def rows_that_reach_members(monkeypatch, estimator, X, y, settings, **fit_params):
-    """Fit, and return the rows that the final members trained on or took gradients from."""
+    """Fit, and return the rows that the final members trained on or were checked against."""
     kind, calls = type(choose_learner(estimator)), []
     row_of = {value: row for row, value in enumerate(X[:, 0])}
-    fit, gradient = kind.fit, kind.gradient
+    fit, score_own_rows, measure = kind.fit, training._score_own_rows, whole_table._measure
 
-    def rows_in(data):
-        return [row_of[value] for value in data.X[data.weight != 0, 0]]
+    def note(rows):
+        calls.extend(row_of[value] for value in rows[:, 0])
 
     def fit_spy(self, train, valid, job):
-        if job.index == 0:  # a pilot, or a member that is fitted again, does not count
+        if job.index == 0 and job.resumes is None:  # a member that is fitted again does not count
             calls.clear()
-        calls.extend(rows_in(train))
+        note(train.X[train.weight != 0])
         return fit(self, train, valid, job)
 
-    def gradient_spy(self, member, rows):
-        calls.extend(rows_in(rows))
-        return gradient(self, member, rows)
+    def subset_spy(pools, n_subsets, offset, block, subset):
+        note(block[subset < n_subsets])
+        return score_own_rows(pools, n_subsets, offset, block, subset)
 
     monkeypatch.setattr(kind, "fit", fit_spy)
-    monkeypatch.setattr(kind, "gradient", gradient_spy)
+    monkeypatch.setattr(training, "_score_own_rows", subset_spy)
+    monkeypatch.setattr(whole_table, "_measure", lambda *args: note(args[4]) or measure(*args))
     model = BalancedBaggingCorrected(estimator, **settings, n_jobs=1, random_state=0)
     return model.fit(X, y, **fit_params), np.unique(calls)
 
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("estimator", BACKENDS)
-def test_every_row_is_trained_on(monkeypatch, estimator, mode):
+def test_every_row_reaches_a_member(monkeypatch, estimator, mode):
     X, y, _ = with_events(100, 30_000)
     fit_params = {
         "groups": {"groups": np.arange(len(y)) // 1000},
@@ -80,7 +83,7 @@ def test_instances_train_on_every_row(monkeypatch, estimator, n_estimators):
 
 
 @pytest.mark.parametrize("mode", ["default", "one member, hard rows"])
-def test_a_row_outside_the_thin_draw_moves_its_member(monkeypatch, make, mode):
+def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mode):
     X, y, _ = with_events(100, 60_000)
     make_plan, plans = _fit.make_plan, []
 
@@ -90,13 +93,11 @@ def test_a_row_outside_the_thin_draw_moves_its_member(monkeypatch, make, mode):
 
     monkeypatch.setattr(_fit, "make_plan", same_plan)
     model = make(**MODES[mode]).fit(X, y)
-    undrawn = np.setdiff1d(model.subsets_[-1], plans[0].sample.rows)
-    assert len(undrawn) > 0
-    moved, spot = X.copy(), np.array([[3.0, 0, 0]])
-    moved[undrawn[0]] = spot
+    undrawn = np.setdiff1d(np.concatenate(model.subsets_), plans[0].sample.rows)
+    moved, spot = X.copy(), np.array([[4.0, 0, 0]])
+    moved[undrawn[:600], 0] = np.linspace(3.5, 4.5, 600)  # non-events where the risk looked high
     change = make(**MODES[mode]).fit(moved, y).predict_members(spot) - model.predict_members(spot)
-    assert change[0, -1] < -1e-6  # one more non-event there lowers the risk
-    assert np.abs(change).argmax() == change.size - 1
+    assert change.max() < -0.5
 
 
 def test_hard_rows_are_the_riskiest_and_reach_most_members(make):

@@ -40,18 +40,21 @@ def by_method(result):
 
 
 @pytest.mark.parametrize("backend", ["lightgbm", "logistic"])
-def test_the_four_standard_methods(backend):
+def test_the_standard_methods(backend):
     result = quick(estimator=backend, n_draws=2)
     table = by_method(result)
-    assert list(table.index) == ["full data", "one draw", "one draw, corrected", "ensemble"]
+    ensembles = ["ensemble", "ensemble, derived features"][: 1 + (backend == "lightgbm")]
+    assert list(table.index) == ["full data", "one draw", "one draw, corrected", *ensembles]
     raw, corrected = table.loc["one draw"], table.loc["one draw, corrected"]
     assert raw.average_precision == pytest.approx(corrected.average_precision)
     assert raw.predicted_observed > 4
     assert table.predicted_observed.drop("one draw").between(0.6, 1.7).all()
     share = y.mean() / (1 - y.mean())
-    assert list(table.majority_used) == pytest.approx([1, share, share, 1], abs=0.002)
+    assert list(table.majority_used) == pytest.approx(
+        [1, share, share, 1, 1][: len(table)], abs=0.002
+    )
     assert corrected.spread > 0
-    assert pl.DataFrame(result.table).shape == (4, 11)
+    assert pl.DataFrame(result.table).shape == (len(table), 11)
     assert max(map(len, repr(result).splitlines())) <= 120
 
 
@@ -198,3 +201,22 @@ def test_the_full_data_rival_stops_early_near_the_true_risks():
     model = FullDataLightGBM(n_jobs=1, random_state=0).fit(X, np.where(y, "fraud", "ok"))
     assert 20 < model.booster_.num_trees() < 500
     assert np.abs(model.predict_proba(X)[:, 0] - risk).mean() < 0.3 * risk.mean()
+
+
+def test_with_time_each_period_is_predicted_from_its_past():
+    seen = []
+
+    class Spy(GaussianNB):
+        def fit(self, X, y):
+            self.latest_ = X[:, -1].max()
+            return super().fit(X, y)
+
+        def predict_proba(self, X):
+            seen.append((self.latest_, X[:, -1].min(), X[:, -1].max()))
+            return super().predict_proba(X)
+
+    table = np.c_[X, np.random.default_rng(0).integers(40, size=len(y))]
+    options = {"estimator": "logistic", "estimators": [Spy()], "n_draws": 1, "verbose": False}
+    compare(table, y, time=table.shape[1] - 1, cv=3, **options)
+    assert [first - latest for latest, first, _ in seen] == [1, 1, 1]
+    assert seen[-1][2] == 39

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from rarebag._evaluation.metrics import Ranking, probability_metrics
+from rarebag._metrics import Ranking, probability_metrics
 
 rows = st.tuples(st.booleans(), st.integers(1, 9), st.sampled_from([0.0, 0.3, 1.0, 7.0]))
 

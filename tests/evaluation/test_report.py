@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from scipy.stats import binomtest
 
 from rarebag._evaluation import calibration_report
-from rarebag._evaluation.metrics import probability_metrics
+from rarebag._metrics import probability_metrics
 from rarebag._prior import correct_prior
 
 
@@ -85,7 +85,7 @@ def balanced_rows():
         (slice(None), 1 - correct_prior(risk, 0.025, 0.5), "other class"),
         (slice(None), expit(2 * logit(risk) + 2.5), "too extreme"),
         (slice(None), expit(0.4 * logit(risk) - 2), "too close"),
-        (slice(None), 0.7 * risk, "drifted"),
+        (slice(None), 0.7 * risk, "drift in the rate"),
         (~y, risk, "No row is an event"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -96,12 +96,12 @@ def test_a_failure_names_its_cause(rows, scores, cause):
     assert cause in report.cause
 
 
-def test_the_curve_is_checked_where_decisions_are_made():
+def test_the_curve_is_checked_everywhere_and_must_be_sure_where_decisions_are_made():
     low = risk < 0.01
     scores = np.where(low, risk / 4, risk)
-    assert statuses(calibration_report(y, scores, threshold=0.1))[1] == "pass"
+    assert statuses(calibration_report(y, scores, threshold=0.1))[1] == "fail"
     assert statuses(calibration_report(y, scores, threshold=0.002))[1] == "fail"
-    assert statuses(calibration_report(y, scores, threshold=0.999))[1:] == ["inconclusive"] * 2
+    assert statuses(calibration_report(y, risk, threshold=0.999))[1:] == ["inconclusive"] * 2
 
 
 def test_top_bins_that_lack_their_promised_events_fail():
@@ -182,7 +182,7 @@ def test_a_sample_without_events_is_scored_as_such(label):
         ([0, 1], [[0.1, 0.2], [0.1, 0.2]], {}, "add up"),
         ([0, 1], [0.1, 0.2], {"threshold": 5}, r"0\.05"),
         ([0.1, 0.2], [0, 1], {}, "continuous"),
-        ([0, 1, 2], [0.1, 0.2, 0.3], {}, "binary"),
+        ([0, 1, 2], [0.1, 0.2, 0.3], {}, "Say which"),
         ([], [], {}, "one probability a row"),
     ],
 )

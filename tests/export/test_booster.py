@@ -139,6 +139,7 @@ def test_shap_can_walk_the_trees_itself(table, fit):
 def test_onnx_runtime_agrees_to_float32_precision(model, table):
     X = table[0][:1000].copy()
     X.loc[:20, ["channel", "branch"]] = np.nan
+    X["visits"] = X["visits"].mask(X.index % 9 == 0)
     types = [("X", FloatTensorType([None, 5]))]
     graph = convert_lightgbm(model.to_lightgbm(), initial_types=types, zipmap=False)
     session = onnxruntime.InferenceSession(graph.SerializeToString())
@@ -232,3 +233,13 @@ def test_what_cannot_be_exact_raises(model, table, fit):
     for call in (other.to_lightgbm, other.to_logistic, lambda: other.encode(X[["visits"]])):
         with pytest.raises(ValueError, match="members"):
             call()
+
+
+def test_onnx_agrees_where_zero_is_missing(table, fit):
+    X = table[0]
+    model = fit(X, table[1], LGBMClassifier(n_estimators=20, zero_as_missing=True))
+    types = [("X", FloatTensorType([None, 5]))]
+    graph = convert_lightgbm(model.to_lightgbm(), initial_types=types, zipmap=False)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    [p] = session.run(["probabilities"], {"X": model.encode(X).astype(np.float32)})
+    np.testing.assert_allclose(p, model.predict_proba(X), atol=1e-5)

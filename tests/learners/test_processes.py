@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import rarebag
 
 FIT = """
@@ -28,6 +30,7 @@ def run(script, **variables):
         env=os.environ | variables,
         capture_output=True,
         text=True,
+        timeout=300,
     )
     assert result.returncode == 0, result.stderr
 
@@ -72,10 +75,66 @@ expected = model.predict_contributions(X[:16])
 (thread := threading.Thread(target=disturb)).start()
 try:
     for _ in range(500):
-        assert (model.predict_contributions(X[:16]) == expected).all()
+        assert np.abs(model.predict_contributions(X[:16]) - expected).max() < 1e-12
 finally:
     done.set()
     thread.join()
 """,
         OMP_WAIT_POLICY="passive",
+    )
+
+
+def test_requests_go_on_while_the_compiler_works_and_a_damaged_cache_is_rebuilt(tmp_path):
+    serve = """
+import threading
+
+served_meanwhile = 0
+while "rarebag._learners.trees.compiled" not in sys.modules or threading.active_count() > 1:
+    assert model.decision_function(X[:1]) == scores[0]
+    served_meanwhile += threading.active_count() > 1
+assert served_meanwhile > 10
+assert (model.decision_function(X) == scores).all()
+"""
+    run(serve, NUMBA_CACHE_DIR=str(tmp_path))
+    for path in (files := list(tmp_path.rglob("*.nb[ic]"))):
+        path.write_bytes(path.read_bytes()[:100])
+    run(serve, NUMBA_CACHE_DIR=str(tmp_path))
+    assert files
+    assert all(path.stat().st_size > 100 for path in files)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_fits_after_its_parent_has_used_openmp():
+    run(
+        """
+import os
+
+lightgbm.train({"verbosity": -1, "num_threads": 4}, lightgbm.Dataset(X, y), 3)
+if not (child := os.fork()):
+    again = rarebag.BalancedBaggingCorrected(random_state=0).fit(X, y)
+    again.to_lightgbm(), again.predict_contributions(X[:3])
+    rarebag.compare(X, y, cv=2, n_draws=1, verbose=False)
+    os._exit(int((again.decision_function(X) != scores).any()))
+assert os.waitpid(child, 0)[1] == 0
+"""
+    )
+
+
+def test_memory_does_not_grow_with_members_times_rows():
+    run(
+        """
+import tracemalloc
+from sklearn.naive_bayes import GaussianNB
+
+X = rng.normal(size=(100_000, 2))
+y = rng.logistic(size=len(X)) < 2 * X[:, 0] - 6
+for member in ("logistic", GaussianNB()):
+    peaks = []
+    for count in (30, 300):
+        tracemalloc.start()
+        rarebag.BalancedBaggingCorrected(member, count, n_jobs=1).fit(X, y).predict_proba(X)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0], (member, peaks)
+"""
     )

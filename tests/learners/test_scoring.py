@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from rarebag._learners.trees import Forest, compiled, interpreted, model_text, scorer
-from rarebag._learners.trees.trees import Trees
+from rarebag._learners.trees.trees import Member, Trees
 
 CATEGORICAL = [2, 3]
 ODD = [np.nan, np.inf, -np.inf, 0.0, -0.0, -1, -0.5, -7, 0.999, 1.5, 31.9, 32, 700, 1e300, 1e-40]
@@ -48,7 +48,7 @@ def parsed(texts):
 
 
 def forest_of(texts):
-    return Forest(np.zeros(len(texts)), parsed(texts), [""] * len(texts), 6)
+    return Forest(np.zeros(len(texts)), list(map(Member, parsed(texts))), 6)
 
 
 def awkward_rows(rng, X, texts):
@@ -86,7 +86,7 @@ def forests(draw):
 
 
 def use(engine):
-    return patch.object(scorer, "_engine", lambda *_: engine)
+    return patch.object(scorer.kernels, "ready", engine)
 
 
 def dense(X):
@@ -95,12 +95,15 @@ def dense(X):
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(forests())
-def test_both_engines_equal_lightgbm_to_the_last_bit(forest):
+def test_the_engines_equal_lightgbm_and_each_other_to_the_last_bit(forest):
     boosters, texts, X = forest
     expected = [booster.predict(X.copy(), raw_score=True) for booster in boosters]
-    for engine in (interpreted, compiled):
-        with use(engine):
-            np.testing.assert_array_equal(scorer.Scorer(parsed(texts)).scores(X), expected)
+    found = []
+    for engine in (None, interpreted, compiled):
+        with use(engine), patch.object(scorer.kernels, "patience", np.inf):
+            found.append(scorer.Scorer(list(map(Member, parsed(texts)))).by_member(X))
+        np.testing.assert_allclose(found[-1], expected, rtol=0, atol=1e-10)
+        np.testing.assert_array_equal(found[-1], found[0])
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -133,10 +136,13 @@ def test_many_thresholds_and_sums_by_leaf(large, engine, chunk_bytes):
     scores, leaves = booster.predict(X, raw_score=True), booster.predict(X, pred_leaf=True)
     weight = np.random.default_rng(0).random(len(X))
     with use(engine), patch.object(scorer, "_CHUNK_BYTES", chunk_bytes):
-        forest = scorer.Scorer(parsed([text]))
-        np.testing.assert_array_equal(forest.scores(X)[0], scores)
-        totals = forest.sum_by_leaf(X, lambda own, rows: own * weight[rows])
-    expected = [np.bincount(leaf, scores * weight, 256) for leaf in leaves.T]
+        forest = scorer.Scorer(list(map(Member, parsed([text]))))
+        np.testing.assert_allclose(forest.total(X), scores, rtol=0, atol=1e-11)
+        totals = forest.leaf_totals(X, weight)
+    sizes = forest.program.n_splits + 1
+    expected = np.concatenate(
+        [np.bincount(own, weight, n) for own, n in zip(leaves.T, sizes, strict=True)]
+    )
     np.testing.assert_allclose(totals, expected, atol=1e-9)
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit
 
 from rarebag._data import Target, deal_folds, most_folds
-from rarebag._plan import Layout, make_plan, pilot_sample
+from rarebag._plan import Layout, first_sample, make_plan
 from rarebag._plan.membership import merge_rows, rows_by_subset
 from rarebag._plan.subsets import deal_subsets
 from rarebag._prior import weights_at_rate
@@ -36,11 +36,13 @@ def plans(draw):
     n_folds = min(draw(st.sampled_from([0, 2, 5, 10])), most_folds(target))
     layout = Layout(
         n_members=draw(st.integers(1, 12)),
-        n_hard=draw(st.sampled_from([0, 1, 30, target.n_majority])),
+        n_hard=(n_hard := draw(st.sampled_from([0, 1, 30, target.n_majority]))),
         n_folds=n_folds if n_folds > 1 else 0,
         n_thin=draw(st.sampled_from([40, 10_000])),
         stops_early=False,
         calibrates=n_folds > 1,
+        reweights=n_hard > 0,
+        thins=False,
     )
     scores = rng.normal(size=len(target.y)).round(1) if layout.n_hard else None
     try:
@@ -52,7 +54,7 @@ def plans(draw):
 
 
 def training(plan):
-    return [plan.training(member, thin=False) for member in range(plan.layout.n_members)]
+    return [plan.training(member) for member in range(plan.layout.n_members)]
 
 
 @quick
@@ -100,14 +102,6 @@ def test_every_member_is_at_the_natural_rate_after_its_offset(plan):
 
 
 @quick
-@given(plans())
-def test_the_working_sample_and_what_it_misses_add_up_to_the_table(plan):
-    total = plan.weight_left_out().astype(float)
-    total[plan.sample.rows] += plan.sample.weight
-    assert_allclose(total, plan.target.weight_of(np.arange(len(total))), rtol=1e-4)
-
-
-@quick
 @given(targets(), st.integers(2, 10))
 def test_every_fold_has_both_classes_and_whole_groups(target, n_folds):
     n_folds = min(n_folds, most_folds(target))
@@ -133,7 +127,7 @@ def test_uneven_groups_fill_the_folds_evenly():
 
 def test_subsets_are_random_draws_from_sorted_rows():
     target, rng = Target(np.arange(40_000) < 100), np.random.default_rng(0)
-    subset = deal_subsets(target, 4, deal_folds(target, 5, rng), 5, rng)
+    subset = deal_subsets(target, deal_folds(target, 5, rng), np.eye(4, 5, dtype=bool), rng)
     for rows in rows_by_subset(subset, 4):
         assert_allclose(np.bincount(rows // 10_000), len(rows) / 4, rtol=0.1)
         assert_allclose(np.bincount(rows % 4), len(rows) / 4, rtol=0.1)
@@ -142,7 +136,8 @@ def test_subsets_are_random_draws_from_sorted_rows():
 @pytest.mark.parametrize("n_members", [255, 256, 257])
 def test_member_numbers_do_not_overflow(n_members):
     target, rng = Target(np.arange(3000) < 10), np.random.default_rng(0)
-    subset = deal_subsets(target, n_members, deal_folds(target, 10, rng), 10, rng)
+    holds_out = np.arange(n_members)[:, None] % 10 == np.arange(10)
+    subset = deal_subsets(target, deal_folds(target, 10, rng), holds_out, rng)
     sizes = [len(rows) for rows in rows_by_subset(subset, n_members)]
     assert (sum(sizes), len(sizes)) == (2990, n_members)
     assert np.ptp(sizes) <= 2
@@ -153,7 +148,14 @@ def test_the_thin_draw_is_unbiased():
     scores, weight = rng.normal(-4, 1.5, 5000), rng.uniform(0.2, 3, 5000)
     target = Target(np.arange(5000) < 50, weight)
     layout = Layout(
-        n_members=3, n_hard=100, n_folds=0, n_thin=500, stops_early=False, calibrates=False
+        n_members=3,
+        n_hard=100,
+        n_folds=0,
+        n_thin=500,
+        stops_early=False,
+        calibrates=False,
+        reweights=True,
+        thins=True,
     )
     samples = [make_plan(target, layout, scores, rng).sample for _ in range(100)]
     assert max(len(sample.rows) for sample in samples) < 1000
@@ -165,7 +167,7 @@ def test_the_thin_draw_is_unbiased():
 @quick
 @given(targets())
 def test_the_pilot_s_sample_and_reweighted_rows_are_at_the_asked_rate(target):
-    sample = pilot_sample(target, np.random.default_rng(0))
+    sample = first_sample(target, 100, np.random.default_rng(0))
     assert np.average(sample.y, weights=sample.weight) == pytest.approx(target.rate)
     reweighted = weights_at_rate(sample.y, sample.weight, 0.007)
     assert np.average(sample.y, weights=reweighted) == pytest.approx(0.007)

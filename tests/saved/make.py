@@ -14,6 +14,12 @@ from lightgbm import LGBMClassifier
 from rarebag import BalancedBaggingCorrected, ResampledClassifier
 from rarebag._model.saving import FORMAT_VERSION
 
+SAVED = Path(__file__).parent
+
+
+def expectations(path):
+    return json.loads(path.with_suffix(".json").read_text())
+
 
 def as_table(columns):
     table = pd.DataFrame(columns).astype({"amount": float, "branch": "category"})
@@ -36,6 +42,7 @@ def main():
         "amount": np.where(gap, None, amount).tolist(),
         "channel": channel.tolist(),
         "branch": branch.tolist(),
+        "exposure": rng.normal(0, 0.2, n).round(3).tolist(),
         "opened": (np.datetime64("2024-01-01") + days).astype(str).tolist(),
     }
     rows = {name: values[:40] for name, values in columns.items()}
@@ -49,17 +56,29 @@ def main():
         for name, member in members.items()
     }
     models["isotonic"] = models["logistic"].recalibrate(X, y, "isotonic")
+    models["classes"] = (
+        BalancedBaggingCorrected(
+            n_estimators=3,
+            pos_label="fraud",
+            offset="exposure",
+            estimator_params={"num_leaves": 4, "n_estimators": 5},
+            derive_features=True,
+            **settings,
+        )
+        .fit(X, np.where((y == "ok") & (days % 7 == 0), "late", y))
+        .with_threshold(0.02)
+    )
     resampled = ResampledClassifier(
         BalancedBaggingCorrected("logistic"), correction="isotonic", **settings
     ).fit(X, y)
-    resampled.sampler_ = None  # saving it would test imbalanced-learn's own pickles
+    resampled._sampler = None  # saving it would test imbalanced-learn's own pickles
     for name, model in (models | {"resampled": resampled}).items():
-        path = Path(__file__).with_name(f"format{FORMAT_VERSION}-{name}.pickle")
+        path = SAVED / f"format{FORMAT_VERSION}-{name}.pickle"
         path.write_bytes(pickle.dumps(model, protocol=4))
         expected = {
             "rows": rows,
             "probabilities": model.predict_proba(as_table(rows)).tolist(),
-            "row_sums": row_sums(model),
+            "labels": model.predict(as_table(rows)).tolist(),
         }
         path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 

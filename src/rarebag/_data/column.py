@@ -141,14 +141,15 @@ def factorize(values: list[Any]) -> tuple[np.ndarray, list[Any]]:
     except TypeError:
         culprit = next((value for value in values if type(value).__hash__ is None), values[0])
         raise unsupported(type(culprit).__name__) from None
-    known = [type(level) is str or not _is_null(level) for level in seen]
+    known = [type(level) is str or not is_null(level) for level in seen]
     if all(known):
         return positions, list(seen)
     renumbered = np.where(known, np.cumsum(known) - 1, -1)
     return renumbered[positions], [level for level, keep in zip(seen, known, strict=True) if keep]
 
 
-def _is_null(value: Any) -> bool:
+def is_null(value: Any) -> bool:
+    """Tell whether a Python value stands for a gap."""
     return type(value).__name__ in _NULL_TYPE_NAMES or value != value
 
 

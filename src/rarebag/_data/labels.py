@@ -1,4 +1,4 @@
-"""Binary labels of any type, and event rates stated in terms of them."""
+"""Labels of any type, and event rates stated in terms of them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,8 @@ from rarebag._data.column import MISSING, NUMBER, TEXT, Column
 from rarebag._data.sources import listed
 from rarebag._data.vectors import open_vector, read_vector, refuse_missing
 from rarebag._prior import check_rate
+
+MAX_CLASSES = 100
 
 
 def read_labels(
@@ -26,68 +28,91 @@ def read_labels(
         column = read_vector(native, "y")
     if column.kind not in (NUMBER, TEXT, MISSING):
         raise ValueError(f"Unknown label type: y holds {column.kind}. Use numbers or text.")
-    found, is_last = _find_classes(column)
-    if classes is not None:
-        known = np.asarray(classes).tolist()
-        if unknown := [label for label in found.tolist() if label not in known]:
-            raise ValueError(
-                f"y has labels that were not seen in fit: {listed(unknown)}. "
-                f"The classes are {listed(known)}."
-            )
-        is_second = is_last if found.tolist()[-1] == known[1] else ~is_last
-        return np.asarray(classes), is_second.view(np.uint8)
-    if len(found) > 2:
+    found, codes = _find_classes(column)
+    if classes is None:
+        return found, codes
+    known = np.asarray(classes).tolist()
+    if unknown := [label for label in found.tolist() if label not in known]:
         raise ValueError(
-            f"Only binary classification is supported. y has {len(found):,} classes: "
-            f"{listed(found.tolist())}. For more than two, wrap the model in "
-            "sklearn.multiclass.OneVsRestClassifier."
+            f"y has labels that were not seen in fit: {listed(unknown)}. "
+            f"The classes are {listed(known)}."
         )
-    return found, (is_last & (len(found) > 1)).view(np.uint8)
+    return np.asarray(classes), np.array([*map(known.index, found.tolist())], np.uint8)[codes]
 
 
 def _find_classes(column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes and, if there are at most two, which rows have the last."""
     values = column.values
-    is_first = values == values[0]
-    rows = [0] if is_first.all() else [0, int(is_first.argmin())]
-    others = np.count_nonzero(values == values[rows[1]]) if len(rows) == 2 else 0
-    binary = np.count_nonzero(is_first) + others == len(values)
-    distinct = column._replace(values=values[rows] if binary else np.unique(values))
-    if values.dtype.kind not in "US" and distinct.missing().any():
+    is_other = values != values[0]
+    rows = [0, int(is_other.argmax())] if is_other.any() else [0]
+    if len(rows) == 1 or np.array_equal(is_other, values == values[rows[1]]):
+        distinct, codes = values[rows], is_other.view(np.uint8)  # two classes need no sort
+    else:
+        distinct, codes = np.unique(values, return_inverse=True)
+    if values.dtype.kind not in "US" and column._replace(values=distinct).missing().any():
         refuse_missing(column.missing(), "y")
-    found = distinct.values if column.levels is None else column.levels[distinct.values]
+    found = distinct if column.levels is None else column.levels[distinct]
     if found.dtype == object:
         found = found.astype(str)
     if found.dtype.kind == "f" and not (np.isfinite(found) & (found == found.round())).all():
         raise ValueError(
-            "Unknown label type: continuous. y must hold two classes, such as 0 and 1, not "
-            "fractions or infinity."
+            "Unknown label type: continuous. y must hold classes, such as 0 and 1, not fractions "
+            "or infinity."
+        )
+    if len(found) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(found):,} classes, and the limit is {MAX_CLASSES}. If it holds counts or "
+            "amounts, say which rows are events, as in y > 0."
         )
     order = np.argsort(found)
-    return found[order], is_first if order[-1] == 0 else ~is_first
+    if (np.diff(order) > 0).all():
+        return found, codes.astype(np.uint8, copy=False)
+    return found[order], np.argsort(order).astype(np.uint8)[codes]
 
 
-def positive_rate(prevalence: Any, classes: np.ndarray) -> float:
-    """Return the rate of `classes[1]`, from a float or from a dict of rates by label."""
-    labels = np.asarray(classes).tolist()
+def find_event(pos_label: Any, classes: np.ndarray, rates: np.ndarray) -> int:
+    """Return the position of `pos_label`, or else of the last of the rarest classes."""
+    labels = classes.tolist()
+    if pos_label is None:
+        return len(rates) - 1 - int(np.argmin(rates[::-1].round(12)))
+    if np.ndim(pos_label) or pos_label not in labels:
+        raise ValueError(f"pos_label={pos_label!r} is not among the labels of y, {listed(labels)}.")
+    return labels.index(pos_label)
+
+
+def class_rates(
+    prevalence: Any, classes: np.ndarray, rates: np.ndarray, pos_label: Any = None
+) -> np.ndarray:
+    """Return each class's rate in use. Classes that `prevalence` leaves out keep their ratios."""
+    if prevalence is None:
+        return rates
+    stated, labels = stated_rates(prevalence, classes, pos_label), classes.tolist()
+    rest = np.array([label not in stated for label in labels])
+    left = 1 - sum(stated.values())
+    if abs(left) > 1e-9 if not rest.any() else left <= 0:
+        demand = "sum to less than 1" if rest.any() else "sum to 1"
+        raise ValueError(f"The rates in prevalence must {demand}, but it is {prevalence!r}.")
+    shares = rates / (rates[rest].sum() or 1)
+    return np.array(
+        [stated.get(label, left * own) for label, own in zip(labels, shares, strict=True)]
+    )
+
+
+def stated_rates(prevalence: Any, classes: np.ndarray, pos_label: Any) -> dict[Any, float]:
+    """Return `prevalence` as a dict of rates by label."""
+    labels = classes.tolist()
     if not isinstance(prevalence, Mapping):
         rate = check_rate(prevalence, "prevalence")
+        if pos_label is not None:
+            return {labels[find_event(pos_label, classes, np.empty(0))]: rate}
         if labels not in ([0, 1], [-1, 1]):
             raise ValueError(
                 f"With the labels {listed(labels)}, a plain prevalence does not say which class "
-                f"it is the rate of. Pass a dict: {{{labels[0]!r}: {rate}}} or "
-                f"{{{labels[1]!r}: {rate}}}."
+                f"it is the rate of. Pass a dict, such as {{{labels[0]!r}: {rate}}}, or pos_label."
             )
-        return rate
+        return {labels[1]: rate}
     if not prevalence or any(label not in labels for label in prevalence):
         raise ValueError(
             f"The keys of prevalence must be among the labels {listed(labels)}, "
             f"but it is {prevalence!r}."
         )
-    rates = {
-        labels.index(label): check_rate(rate, f"prevalence[{label!r}]")
-        for label, rate in prevalence.items()
-    }
-    if len(rates) == 2 and abs(sum(rates.values()) - 1) > 1e-9:
-        raise ValueError(f"The two rates in prevalence must sum to 1, but it is {prevalence!r}.")
-    return rates[1] if 1 in rates else 1 - rates[0]
+    return {label: check_rate(rate, f"prevalence[{label!r}]") for label, rate in prevalence.items()}

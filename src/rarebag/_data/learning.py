@@ -24,8 +24,8 @@ class Seen(NamedTuple):
     declared: bool = False  # it has a category type
 
 
-def learn_schema(X: Any) -> tuple[Schema, Matrix]:
-    """Read a training table, and return its schema and its values."""
+def learn_schema(X: Any, only: int | None = None) -> tuple[Schema, Matrix]:
+    """Read a training table, or `only` one column of it, and return its schema and its values."""
     source = open_table(X)
     schema = Schema.outline(source)
     if not isinstance(source.data, list):
@@ -33,7 +33,7 @@ def learn_schema(X: Any) -> tuple[Schema, Matrix]:
     columns = []
     for j, native in enumerate(source.data):
         try:
-            column = read_column(native)
+            column = read_column(native) if only in (None, j) else blank(len(native))
             _settle(schema, j, _look_at(column, native))
             if j in schema.categories:
                 columns.append(Encoder(schema.categories[j])(column))

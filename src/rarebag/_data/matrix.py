@@ -46,3 +46,13 @@ class CastMatrix:
 
 
 Matrix: TypeAlias = Block | ColumnMatrix | CastMatrix
+
+
+def column_of(block: Block, j: int) -> np.ndarray:
+    """Return one column of a dense or sparse block."""
+    return block[:, j] if isinstance(block, np.ndarray) else block[:, [j]].toarray().ravel()
+
+
+def dense(block: Block) -> np.ndarray:
+    """Return a block as an array."""
+    return block if isinstance(block, np.ndarray) else block.toarray(order="F")

@@ -13,9 +13,11 @@ from rarebag._data.categories import Encoder
 from rarebag._data.column import DURATION, MISSING, MIXED, NUMBER, TEXT, blank
 from rarebag._data.libraries import read_column
 from rarebag._data.matrix import ColumnMatrix, Matrix
+from rarebag._data.records import as_records, columns_of, read_one
 from rarebag._data.sources import (
     Source,
     as_matrix,
+    cells_of,
     listed,
     match_headers,
     open_table,
@@ -82,24 +84,44 @@ class Schema:
             and len(X)
         ):
             return X
-        source = open_table(X)
-        data, order = source.data, self._match(source, owner)
+        if records := as_records(X):
+            if len(records) == 1:
+                return read_one(records[0], self.headers, self._quick_ways, self._read_column)
+            data, order = columns_of(records, self.headers), None
+        else:
+            source = open_table(X)
+            data, order = source.data, self._match(source, owner)
         if not isinstance(data, list):
             if self._all_numbers:
                 return as_matrix(data if order is None else data[:, order])
             self._refuse_codes(data)
             data = list(data.T)
-        columns = []
-        for j, native in enumerate(data if order is None else [data[i] for i in order]):
-            try:
-                columns.append(self._convert(j, native))
-            except (TypeError, ValueError) as error:
-                raise self.blame(j, error) from None
-        return ColumnMatrix(columns)
+        ordered = data if order is None else [data[i] for i in order]
+        return ColumnMatrix(list(map(self._read_column, range(len(ordered)), ordered)))
 
     def align(self, X: Any, owner: str = _MODEL) -> Any:
         """Return the user's own table, with its columns checked and in the training order."""
+        if records := as_records(X):
+            import pandas as pd
+
+            columns = zip(self.headers or (), columns_of(records, self.headers), strict=True)
+            filled = {name: [np.nan if v is None else v for v in own] for name, own in columns}
+            return pd.DataFrame(filled)
         return take_columns(X, self._match(open_table(X), owner))
+
+    def original_values(self, X: Any, rows: np.ndarray, columns: np.ndarray) -> list:
+        """Return some cells of a table as the user gave them, in Python's types."""
+        if records := as_records(X):
+            names = self.headers or []
+            return [
+                records[i].get(names[j])
+                for i, j in zip(rows.tolist(), columns.tolist(), strict=True)
+            ]
+        source = open_table(X)
+        headers = source.headers()
+        if headers is not None and self.headers is not None:
+            columns = np.array(match_headers(self.headers, headers))[columns]
+        return cells_of(source, rows, columns)
 
     def feature_names(self) -> np.ndarray:
         """Return the names as scikit-learn's ``feature_names_in_``, which is absent without any."""
@@ -153,6 +175,19 @@ class Schema:
     def _plain_row_shape(self) -> tuple[int] | None:
         """The shape of a row, if a float array needs neither conversion nor warning."""
         return (self.n_features,) if self._all_numbers and self.names is None else None
+
+    @cached_property
+    def _quick_ways(self) -> list:
+        return [
+            self.encoders[j].codes if j in self.categories else kind == NUMBER or None
+            for j, kind in enumerate(self.kinds)
+        ]
+
+    def _read_column(self, j: int, native: Any) -> np.ndarray:
+        try:
+            return self._convert(j, native)
+        except (TypeError, ValueError) as error:
+            raise self.blame(j, error) from None
 
     def _convert(self, j: int, native: Any) -> np.ndarray:
         kind = self.kinds[j]

@@ -10,6 +10,8 @@ from narwhals.dependencies import get_pandas, get_pyarrow, is_pandas_dataframe, 
 from scipy.sparse import csr_matrix, issparse
 from sklearn.utils import check_array
 
+from rarebag._data.column import is_null
+from rarebag._data.libraries import is_arrow_column
 from rarebag._data.matrix import Block, CastMatrix, Matrix, Rows, float_type
 
 
@@ -142,6 +144,26 @@ def take_columns(X: Any, order: list[int] | None) -> Any:
         return X if order is None else X[[X.dtype.names[j] for j in order]]
     frame = nw.from_native(X, pass_through=True)
     return take_columns(frame.to_arrow(), order) if isinstance(frame, nw.DataFrame) else as_array(X)
+
+
+def cells_of(source: Source, rows: np.ndarray, columns: np.ndarray) -> list:
+    """Return the values at these rows and columns, in Python's types and with None for a gap."""
+    if not len(rows):
+        return []
+    cells = np.empty(len(rows), object)
+    if not isinstance(source.data, list):
+        cells[:] = np.ravel(source.data[rows, columns]).tolist()
+    else:
+        for j in np.unique(columns).tolist():
+            native, own = source.data[j], rows[columns == j]
+            taken = native.take(own) if is_arrow_column(native) else native[own]
+            if isinstance(taken, np.ndarray) and taken.dtype.kind in "Mm":
+                taken = taken.astype(
+                    f"{taken.dtype.kind}8[us]"
+                )  # nanoseconds would become integers
+            method = next(m for m in ("to_pylist", "to_list", "tolist") if hasattr(taken, m))
+            cells[columns == j] = np.fromiter(getattr(taken, method)(), object, len(own))
+    return [None if is_null(cell) else cell for cell in cells.tolist()]
 
 
 def listed(values: Sequence[Any], most: int = 10) -> str:

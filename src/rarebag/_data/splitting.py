@@ -27,15 +27,17 @@ def deal_folds(target: Target, n_folds: int, rng: np.random.Generator) -> NDArra
         fold[target.majority] = deck(n_folds, target.n_majority, fold.dtype, rng)
         return fold
     present = target.events | target.majority
-    # Numbered by first appearance, so that rows of weight zero change nothing.
-    _, first, group = np.unique(target.groups[present], return_index=True, return_inverse=True)
+    group = target.groups[present]
+    first = np.full(int(group.max()) + 1, len(group))
+    np.minimum.at(first, group, np.arange(len(group)))
     events = np.bincount(group, target.events[present])
     others = np.bincount(group) - events
-    order = np.argsort(first)[rng.permutation(len(first))]
+    # In order of first appearance, so that rows of weight zero change nothing.
+    order = rng.permutation(group[np.sort(first[first < len(group)])])
     # Groups of events alone come first and those without events last, so that each class is in
     # a run of consecutive groups, which goes round all the folds.
     order = order[np.lexsort((-events[order], others[order] > 0))]
-    group_fold = np.empty(len(order), fold.dtype)
+    group_fold = np.empty(len(first), fold.dtype)
     group_fold[order] = np.arange(len(order)) % n_folds
     fold[present] = group_fold[group]
     return fold
@@ -61,3 +63,20 @@ def deck(n_kinds: int, size: int, dtype: np.dtype, rng: np.random.Generator | No
     if rng is not None:
         rng.shuffle(cards)
     return cards
+
+
+def deal_folds_by_class(
+    codes: NDArray, target: Target, n_folds: int, rng: np.random.Generator
+) -> NDArray:
+    """Like `deal_folds`, for rows of several classes. Groups go with their rarest class."""
+    rows = np.flatnonzero(target.events | target.majority)
+    unit = np.arange(len(rows)) if target.groups is None else target.groups[rows]
+    rarest = np.full(int(unit.max()) + 1, len(codes))
+    np.minimum.at(rarest, unit, np.bincount(codes[rows])[codes[rows]] + codes[rows])
+    order = rng.permutation(len(rarest))
+    unit_fold, fold = np.empty(len(rarest), np.uint8), np.zeros(len(codes), np.uint8)
+    unit_fold[order[np.argsort(rarest[order], kind="stable")]] = deck(
+        n_folds, len(order), fold.dtype, None
+    )
+    fold[rows] = unit_fold[unit]
+    return fold

@@ -61,13 +61,32 @@ class Outcomes:
         """Each row's label."""
         return self.classes[self.codes]
 
+    @property
+    def rates(self) -> NDArray:
+        """Each class's weighted share."""
+        masses = np.bincount(self.codes, self.weight, len(self.classes))
+        return masses / masses.sum()
+
+    def take(self, rows: NDArray) -> "Outcomes":
+        """Return the outcomes of some rows."""
+        vectors = (self.codes, self.weight, self.groups)
+        return Outcomes(self.classes, *(None if v is None else v[rows] for v in vectors))  # type: ignore[arg-type]
+
+    def require_every_class(self) -> None:
+        """Raise unless there are two classes or more, each with rows that count."""
+        labels = self.classes.tolist()
+        if len(labels) == 1:
+            raise ValueError(
+                f"y has only one class, {labels[0]!r}. A fit needs events and non-events."
+            )
+        if not (rates := self.rates).all():
+            holds = "y holds one class only: it has" if len(labels) == 2 else "y has"
+            raise ValueError(
+                f"{holds} no row of positive weight with the label {labels[rates.argmin()]!r}."
+            )
+
     def target(self, code: int = 1) -> Target:
         """Return the problem of telling one class from the rest."""
-        if len(self.classes) == 1:
-            raise ValueError(
-                f"y has only one class, {self.classes.tolist()[0]!r}. A fit needs events and "
-                "non-events."
-            )
         return Target(self.codes == code, self.weight, self.groups)
 
 

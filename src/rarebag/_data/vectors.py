@@ -11,7 +11,9 @@ from sklearn.exceptions import DataConversionWarning
 
 from rarebag._data.column import MIXED, NUMBER, Column, factorize
 from rarebag._data.libraries import is_arrow_column, read_column
-from rarebag._data.sources import open_table, to_numpy
+from rarebag._data.sources import Source, cells_of, open_table, to_numpy
+
+MAX_SEGMENTS = 10_000
 
 
 def open_vector(values: Any, name: str, n_rows: int | None) -> Any:
@@ -100,6 +102,23 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     in_order = codes[np.sort(first_row[first_row < n_rows])]
     renumbered[in_order] = np.arange(len(in_order))
     return renumbered[codes]
+
+
+def read_segments(by: Any, n_rows: int, kept: Any) -> tuple[list, np.ndarray]:
+    """Return the segments' names, sorted where they can be, and each kept row's segment."""
+    native = open_vector(
+        np.fromiter(by, object, len(by)) if isinstance(by, (list, tuple)) else by, "by", n_rows
+    )
+    _, first, codes = np.unique(_group_codes(native)[kept], return_index=True, return_inverse=True)
+    if len(first) > MAX_SEGMENTS:
+        raise ValueError(
+            f"by has {len(first):,} segments, and the limit is {MAX_SEGMENTS:,}. Use coarser ones."
+        )
+    names = cells_of(Source(None, (n_rows, 1), [native]), np.arange(n_rows)[kept][first], 0 * first)
+    order = list(range(len(names)))
+    with suppress(TypeError):
+        order = sorted(order, key=lambda i: (names[i] is None, names[i]))
+    return [names[i] for i in order], np.argsort(order)[codes]
 
 
 def _group_codes(native: Any) -> np.ndarray:

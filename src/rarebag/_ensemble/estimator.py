@@ -1,28 +1,23 @@
 """The estimator that users call."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 
-from rarebag._ensemble.inspection import InspectionMixin
-from rarebag._ensemble.parameters import read_seed, read_settings
-from rarebag._ensemble.reading import (
-    check_validation,
-    open_training_rows,
-    read_holdout,
-    read_validation,
-)
-from rarebag._fit import train
-from rarebag._learners import choose_learner
-from rarebag._model import Calibration, Model, SavingMixin, probabilities
-from rarebag._prior import Sigmoid
+from rarebag._data import Outcomes, learn_schema, read_outcomes
+from rarebag._ensemble.inspection import Inspection
+from rarebag._ensemble.parameters import read_request, read_seed
+from rarebag._ensemble.reading import check_validation, open_training_rows, read_validation
+from rarebag._fit import fit_model
+from rarebag._model import Model
+from rarebag._runtime import MemoryStore, in_memory, is_dask, one_blas_thread
 
 
-class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, BaseEstimator):
+class BalancedBaggingCorrected(Inspection):
     """An ensemble for rare events that uses every row and returns right probabilities.
 
     The larger class is split into disjoint subsets, and one member learns from the events and
@@ -48,8 +43,28 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
         Whether LightGBM members stop when held-out rows no longer gain; "auto" does from 5
         events up.
     prevalence : float or dict, optional
-        The event rate in use, where it is not the rate in `y`. A float is the rate of 1 or True;
-        other labels take a dict such as ``{"fraud": 0.001}``.
+        The event rate in use, where it is not the rate in `y`. A float is the rate of
+        `pos_label`, or else of 1 or True; other labels take a dict such as ``{"fraud": 0.001}``.
+    pos_label : object, optional
+        The event's label; by default the class that is rarest in use.
+    time : str, int, "auto" or None, default="auto"
+        The column that says when a row happened. Neighbours in time then share a fold, and the
+        column is a feature only if the risk has a steady trend along it. "auto" looks for such a
+        column, and else for bursts of events in the order of the rows. None does neither.
+    offset : str or int, optional
+        A column of the event's known log-odds, such as log exposure. It enters with a coefficient
+        of 1, and is no feature.
+    monotonic_cst : dict or array-like, optional
+        By column name or position, 1 where the event's risk may only rise with it, and -1 where
+        it may only fall.
+    estimator_params : dict, optional
+        Settings laid over those of "lightgbm", under any of LightGBM's names, or ``C`` for
+        "logistic". A search reaches one as ``estimator_params__num_leaves``.
+    derive_features : bool, default=False
+        Whether LightGBM members also see pairs of columns, projections and parts of dates. It is
+        more accurate and slower, and the exported Booster then needs `encode`.
+    oob_score : bool, default=False
+        Whether to give each training row a risk from members that never saw it.
     n_jobs : int or None, default=-1
         The cores to use. It never changes the model.
     random_state : int, RandomState, Generator or None, default=None
@@ -59,14 +74,30 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        The labels, sorted. Log-odds, coefficients and exports refer to ``classes_[1]``.
+    event_ : object
+        The label whose probability `predict_risk` gives.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. Of two, log-odds, coefficients and exports refer to ``classes_[1]``.
+    time_ : str, int or None
+        The column that was taken for the time.
+    kept_together_ : list of str
+        Why rows shared a fold.
+    column_kinds_ : dict
+        How each column was read.
+    n_iter_ : ndarray of shape (n_members,)
+        Each LightGBM member's rounds.
+    oob_risk_ : ndarray of shape (n_rows,)
+        With `oob_score`, each training row's held-out risk. It is not saved.
+    oob_score_ : float
+        The average precision of those risks.
+    threshold_ : float or None
+        The cut-off from `with_threshold`.
     estimators_ : list
         The members: Boosters, logistic regressions or clones of `estimator`.
     subsets_ : list of ndarray
-        Each member's own row numbers; disjoint, and together every majority row.
+        Each member's own row numbers; disjoint, and together every majority row. Not saved.
     estimators_samples_ : list of ndarray
-        The row numbers that each member trained on.
+        The row numbers that each member trained on. Not saved.
     offsets_ : ndarray of shape (n_members,)
         The King-Zeng offset of each subset.
     feature_importances_ : ndarray of shape (n_features,)
@@ -82,8 +113,8 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
     --------
     >>> from sklearn.datasets import make_classification
     >>> X, y = make_classification(5000, weights=[0.98], random_state=0)
-    >>> BalancedBaggingCorrected(random_state=0).fit(X, y).predict_proba(X).shape
-    (5000, 2)
+    >>> BalancedBaggingCorrected(random_state=0).fit(X, y).predict_risk(X).shape
+    (5000,)
     """
 
     def __init__(
@@ -96,6 +127,13 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
         calibration: str | None = "auto",
         early_stopping: bool | str = "auto",
         prevalence: float | dict | None = None,
+        pos_label: Any = None,
+        time: str | int | None = "auto",
+        offset: str | int | None = None,
+        monotonic_cst: Any = None,
+        estimator_params: dict | None = None,
+        derive_features: bool = False,
+        oob_score: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = None,
         verbose: int = 0,
@@ -107,6 +145,13 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
         self.calibration = calibration
         self.early_stopping = early_stopping
         self.prevalence = prevalence
+        self.pos_label = pos_label
+        self.time = time
+        self.offset = offset
+        self.monotonic_cst = monotonic_cst
+        self.estimator_params = estimator_params
+        self.derive_features = derive_features
+        self.oob_score = oob_score
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -128,7 +173,7 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
         X : array, sparse matrix or data frame of shape (n_rows, n_features)
             The training rows, not resampled.
         y : array-like of shape (n_rows,)
-            Two classes, with any labels.
+            Two classes or more, with any labels.
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts. A row of weight zero is as if absent.
         groups : array-like of shape (n_rows,), optional
@@ -141,96 +186,67 @@ class BalancedBaggingCorrected(InspectionMixin, SavingMixin, ClassifierMixin, Ba
         -------
         self
         """
-        settings, learner = read_settings(self), choose_learner(self.estimator)
-        rng = read_seed(self.random_state)
+        request, rng = read_request(self), read_seed(self.random_state)
         check_validation(X_val, y_val, sample_weight_val)
+        reads_table, time_only = request.learner.reads_table, None
         schema, store, outcomes = open_training_rows(
-            learner, X, y, sample_weight, groups, self.n_jobs, self.verbose
+            reads_table, X, (y, sample_weight, groups), self.n_jobs, self.verbose
         )
-        classes, target = outcomes.classes, outcomes.target()
-        calibration = Calibration(Sigmoid(), target.rate).at_prevalence(self.prevalence, classes)
-        validation = None
-        if X_val is not None:
-            validation = read_validation(
-                learner, schema, classes, target.rate, X_val, y_val, sample_weight_val
+        if not reads_table and isinstance(time := request.time_in(schema), int):
+            seen, matrix = learn_schema(X, only=time)
+            time_only = seen, MemoryStore(matrix, self.n_jobs)
+        validation = partial(
+            read_validation, reads_table, outcomes.classes, X_val, y_val, sample_weight_val
+        )
+        with one_blas_thread():
+            # One assignment, so that a fit that fails leaves the old model whole.
+            self._model, self._record = fit_model(
+                request, schema, store, outcomes, validation, rng, time_only
             )
-        pool, sigmoid, membership = train(learner, settings, schema, store, target, validation, rng)
-        # Nothing is stored before this point, so a fit that fails leaves the old model whole.
-        self._model = Model(schema, classes, pool, replace(calibration, curve=sigmoid))
-        self._membership = membership
         return self
-
-    def decision_function(self, X: Any) -> NDArray:
-        """Return the calibrated log-odds of ``classes_[1]``, with shape (n_rows,)."""
-        return self._by_row(Model.log_odds, X)
-
-    def predict_proba(self, X: Any) -> NDArray:
-        """Return the probability of each class in ``classes_``, with shape (n_rows, 2)."""
-        return self._by_row(lambda model, block: probabilities(model.log_odds(block)), X)
-
-    def predict(self, X: Any) -> NDArray:
-        """Return the more probable class. For other cut-offs use ``FixedThresholdClassifier``."""
-        return self._by_row(lambda model, block: model.classes.take(model.log_odds(block) > 0), X)
-
-    def predict_members(self, X: Any) -> NDArray:
-        """Return each member's log-odds at the training rate, with shape (n_rows, n_members).
-
-        Their mean is the pool, before calibration and any shift to `prevalence`.
-        """
-        return self._by_row(lambda model, block: model.pool.member_scores(block).T, X)
-
-    def with_prevalence(self, rate: float | dict | None) -> Self:
-        """Return a copy whose probabilities hold at another event rate.
-
-        Parameters
-        ----------
-        rate : float, dict or None
-            As for `prevalence`, which it replaces. None goes back to the rate of the data.
-        """
-        model = self._fitted
-        calibration = model.calibration.at_prevalence(rate, model.classes)
-        return self._copy(replace(model, calibration=calibration), rate)
 
     def recalibrate(
         self, X: Any, y: ArrayLike, method: str = "sigmoid", sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Return a copy that is calibrated afresh on new rows, and adopts their event rate.
+        other = super().recalibrate(X, y, method, sample_weight)
+        if "_record" in vars(other):
+            other._record = replace(other._record, held_out=None)
+        return other
 
-        Parameters
-        ----------
-        X, y : rows and their labels
-            Rows that the model has not trained on, at the natural rate.
-        method : {"sigmoid", "isotonic"}, default="sigmoid"
-            An isotonic map fits any increasing shape, but needs hundreds of events and rules out
-            exports, coefficients and contributions.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts.
-        """
+    recalibrate.__doc__ = Inspection.recalibrate.__doc__
+
+    def _score_labelled(self, X: Any, y: Any, weight: Any) -> tuple[NDArray, Outcomes]:
         model = self._fitted
-        scores = np.asarray(self._by_row(lambda model, block: model.pool.score(block), X))
-        held = read_holdout(y, sample_weight, len(scores), model.classes)
-        return self._copy(replace(model, calibration=Calibration.fit(method, scores, held)), None)
+        if is_dask(X):
+            from rarebag._runtime.dask import score_labelled
 
-    def _copy(self, model: Model, prevalence: Any) -> Self:
-        copy = clone(self).set_params(prevalence=prevalence)
-        copy._model, copy._membership = model, self._membership
-        return copy
+            score = partial(model.by_block, Model.scores_and_offsets, n_jobs=1)
+            scored, vectors = score_labelled(score, X, (y, weight))
+        else:
+            scored, vectors = (
+                self._by_row(Model.scores_and_offsets, X),
+                [*map(in_memory, (y, weight))],
+            )
+        return scored, read_outcomes(len(scored), *vectors, classes=model.classes)  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, those of an `estimator` instance included, and return self."""
+        """Set parameters, those in `estimator_params` or of an instance included; return self."""
         estimator = params.get("estimator", self.estimator)
         nested = [name for name in params if name.startswith("estimator__")]
         if nested and isinstance(estimator, str):
-            example = "LogisticRegression" if estimator == "logistic" else "LGBMClassifier"
             raise ValueError(
-                f"{nested[0]} cannot be set on estimator={estimator!r}. Pass an instance, as in "
-                f"BalancedBaggingCorrected({example}())."
+                f"{nested[0]} cannot be set on estimator={estimator!r}. Pass an instance, or use "
+                f"estimator_params__{nested[0].partition('__')[2]}."
             )
+        single = [name for name in params if name.startswith("estimator_params__")]
+        if single:
+            overlay: Mapping = params.get("estimator_params", self.estimator_params) or {}
+            changes = {name.partition("__")[2]: params.pop(name) for name in single}
+            params["estimator_params"] = {**overlay, **changes}
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
             inner = get_tags(self.estimator).input_tags

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from rarebag._fit import Request
+from rarebag._learners import choose_learner
 from rarebag._plan import Settings
 
 
-def read_settings(estimator: Any) -> Settings:
-    """Return the parameters that shape the plan, or raise for the first bad one."""
+def read_request(estimator: Any) -> Request:
+    """Return what the parameters ask for, or raise for the first bad one."""
 
     def check(name: str, is_valid: Any, expected: str) -> Any:
         value = getattr(estimator, name)
@@ -21,7 +23,7 @@ def read_settings(estimator: Any) -> Settings:
 
     check("n_jobs", lambda v: v is None or (_is_integer(v) and v != 0), "None or a nonzero integer")
     check("verbose", lambda v: isinstance(v, Integral), "an integer")
-    return Settings(
+    settings = Settings(
         check(
             "n_estimators",
             lambda v: _is_auto(v) or (_is_integer(v) and v > 0),
@@ -45,7 +47,12 @@ def read_settings(estimator: Any) -> Settings:
         check(
             "early_stopping", lambda v: _is_auto(v) or isinstance(v, bool), '"auto", True or False'
         ),
+        check("oob_score", lambda v: isinstance(v, bool), "True or False"),
     )
+    derives = check("derive_features", lambda v: isinstance(v, bool), "True or False")
+    learner = choose_learner(estimator.estimator, estimator.estimator_params, derives)
+    named = ("prevalence", "pos_label", "time", "offset", "monotonic_cst")
+    return Request(learner, settings, *(getattr(estimator, name) for name in named))
 
 
 def read_seed(random_state: Any) -> np.random.Generator:

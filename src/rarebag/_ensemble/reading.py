@@ -2,22 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from rarebag._data import Outcomes, Schema, Target, learn_schema, read_outcomes
-from rarebag._learners import Learner
-from rarebag._prior import weights_at_rate
-from rarebag._runtime import Data, MemoryStore, RowStore, in_memory, is_dask
+from rarebag._data import Outcomes, Schema, learn_schema, read_outcomes
+from rarebag._runtime import MemoryStore, RowStore, in_memory, is_dask
 
 
 def open_training_rows(
-    learner: Learner, X: Any, y: Any, weight: Any, groups: Any, n_jobs: int | None, verbose: int
+    reads_table: bool, X: Any, vectors: tuple, n_jobs: int | None, verbose: int
 ) -> tuple[Schema, RowStore, Outcomes]:
-    """Return the schema, the rows and their outcomes."""
+    """Return the schema, the rows and their outcomes. `vectors` are labels, weights and groups."""
     verbose = max(verbose, 0)  # -1 is LightGBM's word for silence
     if is_dask(X):
-        if not learner.reads_table:
+        if not reads_table:
             raise ValueError(
                 'A Dask table needs estimator="lightgbm" or "logistic", an LGBMClassifier or a '
                 "LogisticRegression, since other classifiers would read each partition's "
@@ -25,13 +20,13 @@ def open_training_rows(
             )
         from rarebag._runtime.dask import open_for_fit
 
-        return open_for_fit(X, y, weight, groups, verbose)
-    if learner.reads_table:
+        return open_for_fit(X, vectors, verbose)
+    if reads_table:
         schema, matrix = learn_schema(X)
     else:
         schema = Schema.of_columns(X)
         matrix = schema.align(X)
-    outcomes = read_outcomes(matrix.shape[0], *map(in_memory, (y, weight, groups)))
+    outcomes = read_outcomes(matrix.shape[0], *map(in_memory, vectors))
     return schema, MemoryStore(matrix, n_jobs, verbose), outcomes
 
 
@@ -47,18 +42,15 @@ def check_validation(X_val: Any, y_val: Any, weight: Any) -> None:
 
 
 def read_validation(
-    learner: Learner, schema: Schema, classes: NDArray, rate: float, X: Any, y: Any, weight: Any
-) -> Data:
-    """Return the validation rows, with their classes reweighted to the training rate."""
+    reads_table: bool, classes: Any, X: Any, y: Any, weight: Any, schema: Schema
+) -> tuple[Any, Outcomes] | None:
+    """Return the user's validation rows and their outcomes, if there are any."""
+    if X is None:
+        return None
     try:
-        X = schema.read(X)[:] if learner.reads_table else schema.align(X)
-        held = read_holdout(y, weight, X.shape[0], classes)
+        X = schema.read(X)[:] if reads_table else schema.align(X)
+        outcomes = read_outcomes(X.shape[0], in_memory(y), in_memory(weight), None, classes)
+        outcomes.require_every_class()
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from None
-    weight = held.weight_of(np.arange(len(held.y)))
-    return Data(X, held.y, weights_at_rate(held.y, weight, rate))
-
-
-def read_holdout(y: Any, weight: Any, n_rows: int, classes: NDArray) -> Target:
-    """Return the labels and weights of rows to calibrate on."""
-    return read_outcomes(n_rows, in_memory(y), in_memory(weight), None, classes).target()
+    return X, outcomes

@@ -2,5 +2,14 @@
 
 from rarebag._evaluation.comparison import Comparison, compare
 from rarebag._evaluation.report import CalibrationReport, Check, calibration_report
+from rarebag._evaluation.threshold import Threshold, choose_threshold
 
-__all__ = ["CalibrationReport", "Check", "Comparison", "calibration_report", "compare"]
+__all__ = [
+    "CalibrationReport",
+    "Check",
+    "Comparison",
+    "Threshold",
+    "calibration_report",
+    "choose_threshold",
+    "compare",
+]

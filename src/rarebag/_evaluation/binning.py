@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import betaincinv, expit, logit
 
-from rarebag._evaluation.display import Table
-from rarebag._evaluation.metrics import calibration_slope, finite_log_odds
+from rarebag._display import Table
+from rarebag._metrics import calibration_slope, finite_log_odds
 
 _N_CELLS = 2**14
 _EVENTS_PER_BIN = 20
@@ -42,6 +42,11 @@ class Tally:
         expected = np.bincount(sets, weight * p, n)
         return cls(count, by_class(weight), by_class(weight**2), expected, lowest, highest)
 
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """Return the sets of all parts, which may overlap."""
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
     def __len__(self) -> int:
         return len(self.expected)
 
@@ -70,35 +75,59 @@ class Tally:
         """The event rate of each set."""
         return self.weight[:, 1] / self.weight.sum(axis=1)
 
-    def interval(self, level: float, whole: "Tally") -> tuple[NDArray, NDArray]:
-        """Return Clopper-Pearson bounds on the event rates, of sets taken from `whole`.
-
-        Weighted rows count as the number of equal rows that would be as noisy, class by class,
-        so the bounds stay exact for a holdout whose non-events were thinned and weighted back up.
-        """
+    def interval(
+        self, level: float, whole: "Tally", dispersion: Any = 1.0
+    ) -> tuple[NDArray, NDArray]:
+        """Return bounds on the event rates, of sets taken from `whole`."""
         total, squares = whole.weight.sum(axis=0), whole.squared_weight.sum(axis=0)
         typical = np.where(total > 0, squares, squares.sum()) / np.where(
             total > 0, total, total.sum()
         )
+        return share_interval(self.weight, self.squared_weight, typical, level, dispersion)
 
-        def upper(side: int) -> NDArray:
-            # The exact bound asks what one more row on this side would have shown.
-            own = self.weight[:, side] + typical[side]
-            own_unit = (self.squared_weight[:, side] + typical[side] ** 2) / own
-            other = self.weight[:, 1 - side]
-            with np.errstate(invalid="ignore"):
-                other_unit = self.squared_weight[:, 1 - side] / other
+    def rates(self, low: NDArray, high: NDArray) -> list[dict[str, Any]]:
+        """Return each set's counts and rates, with these bounds on the observed one."""
+        columns = {
+            "rows": self.count.sum(axis=1),
+            "events": self.count[:, 1],
+            "mean_predicted": self.predicted,
+            "observed_rate": self.observed,
+            "observed_low": low,
+            "observed_high": high,
+        }
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def share_interval(
+    weights: NDArray, squares: NDArray, typical: NDArray, level: float, dispersion: Any
+) -> tuple[NDArray, NDArray]:
+    """Return Clopper-Pearson bounds on the second side's share; the last axis holds the sides.
+
+    Weighted rows count as the number of equal rows that would be as noisy, side by side, so the
+    bounds stay exact for a holdout whose non-events were thinned and weighted back up. A `typical`
+    row has its side's mean weight, by weight. Clusters count as so many times heavier rows.
+    """
+
+    def upper(side: int) -> NDArray:
+        # The exact bound asks what one more row on this side would have shown.
+        own = weights[..., side] + typical[side] * dispersion
+        own_unit = dispersion * (squares[..., side] + typical[side] ** 2 * dispersion) / own
+        other = weights[..., 1 - side]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            other_unit = dispersion * squares[..., 1 - side] / other
             share = betaincinv(own / own_unit, other / other_unit, (1 + level) / 2)
             bound = share * own_unit / (share * own_unit + (1 - share) * other_unit)
-            return np.where(other > 0, bound, 1.0)
+        return np.where(np.isfinite(bound) & (other > 0), bound, 1.0)
 
-        return 1 - upper(0), upper(1)
+    return 1 - upper(0), upper(1)
 
 
 @dataclass(frozen=True)
 class Reliability:
     """Scores against outcomes, reduced to a few bins."""
 
+    cells: Tally  # on a fine grid
     bins: Tally
     n_top: int  # how many of the last bins hold the riskier half of the expected events
     slope: float
@@ -127,25 +156,15 @@ class Reliability:
         slope = calibration_slope(
             outcomes[seen], cells.predicted.repeat(2)[seen], cells.weight.ravel()[seen]
         )
-        return cls(cells.merge(starts), max(int((position[starts] > 0.5).sum()), 1), slope, excess)
+        n_top = max(int((position[starts] > 0.5).sum()), 1)
+        return cls(cells, cells.merge(starts), n_top, slope, excess)
 
-    def table(self) -> Table:
-        """Return one row a bin, with a 95% interval on its event rate."""
+    def table(self, bounds: tuple[NDArray, NDArray] | None = None) -> Table:
+        """Return one row a bin, by default with the 95% interval for independent rows."""
         bins = self.bins
-        low, high = bins.interval(0.95, bins)
-        columns = {
-            "risk_from": bins.lowest,
-            "risk_to": bins.highest,
-            "rows": bins.count.sum(axis=1),
-            "events": bins.count[:, 1],
-            "mean_predicted": bins.predicted,
-            "observed_rate": bins.observed,
-            "observed_low": low,
-            "observed_high": high,
-        }
-        return Table(
-            {name: values[i].item() for name, values in columns.items()} for i in range(len(bins))
-        )
+        rates = bins.rates(*(bounds or bins.interval(0.95, bins)))
+        spans = zip(bins.lowest.tolist(), bins.highest.tolist(), rates, strict=True)
+        return Table({"risk_from": low, "risk_to": high} | row for low, high, row in spans)
 
 
 def _cells(y: NDArray, p: NDArray, weight: NDArray | None) -> Tally:

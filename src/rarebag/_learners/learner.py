@@ -1,63 +1,51 @@
 """What a fit needs from a kind of learner."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._data import Schema, Target
 from rarebag._learners.pool import Pool
-from rarebag._runtime import Data, RowStore
-
-
-@dataclass(frozen=True)
-class Job:
-    """What one member must know besides its rows."""
-
-    index: int
-    seed: int
-    n_threads: int = 1
-    reweighted: bool = False  # the weights are no longer just the user's
-    like: Any = None  # a member that stopped early, to be fitted again on more rows
-    # Threads cannot be interrupted, so they watch this flag.
-    stop: SimpleNamespace = field(default_factory=lambda: SimpleNamespace(requested=False))
+from rarebag._learners.task import Task
+from rarebag._learners.training import Job, Training
+from rarebag._prior import Sigmoid
+from rarebag._runtime import Data
 
 
 class Learner(ABC):
-    """Fits members of one kind, and pools them."""
+    """Fits members of one kind, and pools them. It travels to workers, so it keeps no rows."""
 
     reads_table = True  # False hands members the user's own table, not floats
     can_share = False  # implements `pilot`, and takes weights
     can_stop = False
-    can_thin = False  # implements `gradient` and `step`
+    can_thin = False  # members may start on the working sample
+    validates = False  # members want their held-out rows, even if they do not stop on them
+    calibrated = False  # `finish` leaves the pool right as it is
+    fits_shares = False  # with several classes, a score is the log of a probability
+    flags_all_gaps = False
+    n_views = 1  # kinds of member that see different columns, and take turns
+    sample_rows = 4_000  # the fewest majority rows that `prepare` needs to see
 
-    def prepare(
-        self, schema: Schema, store: RowStore, target: Target, rng: np.random.Generator
-    ) -> None:
+    def prepare(self, task: Task, sample: Data | None) -> None:
         """Learn what all members have in common."""
-        self.schema, self.weighted = schema, target.weight is not None
-        # Our penalties are in events, whatever units the user's weights have.
-        self.unit = target.mass(target.events) / target.n_events
+        self.task = task
+
+    def pilot(self, train: Data, job: Job, offsets: NDArray) -> Pool:
+        """Return the pool of one cheap member, whose ranking decides which rows are hard."""
+        raise NotImplementedError
 
     @abstractmethod
     def fit(self, train: Data, valid: Data | None, job: Job) -> Any:
-        """Return a fitted member; `valid` is given if it should stop early."""
+        """Return a fitted member."""
+
+    def fit_members(self, training: Training) -> list:
+        """Return the members, none of which has learned from its held-out fold."""
+        return training.run(self.fit)
 
     @abstractmethod
     def pool(self, members: list, offsets: NDArray) -> Pool:
         """Return the pool of these members."""
 
-    def pilot(self, train: Data, job: Job) -> Any:
-        """Return a cheap member, whose ranking decides which rows are hard."""
-        return self.fit(train, None, job)
-
-    def gradient(self, member: Any, rows: Data) -> NDArray:
-        """Return the gradient of the rows' log loss in the member's parameters."""
-        raise NotImplementedError
-
-    def step(self, member: Any, gradient: NDArray) -> Any:
-        """Return the member after a Newton step against the gradient of rows it has not seen."""
-        raise NotImplementedError
+    def finish(self, pool: Any, line: Sigmoid, training: Training, sample: Any) -> Pool:
+        """Return the pool after any last touch that uses the held-out rows too."""
+        return pool

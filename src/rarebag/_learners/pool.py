@@ -1,8 +1,9 @@
 """What every kind of pool can do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,16 @@ from rarebag._data import Schema
 from rarebag._prior import Sigmoid
 
 
+class Estimates(NamedTuple):
+    """Coefficients with their standard errors; the intercept comes first."""
+
+    terms: list[str]
+    coefficients: NDArray
+    errors: NDArray  # NaN for a reference level
+    penalty: float
+    error_kind: str
+
+
 @dataclass(eq=False)
 class Pool(ABC):
     """Members whose log-odds, less their `offsets`, are at the natural rate."""
@@ -19,11 +30,30 @@ class Pool(ABC):
     offsets: NDArray
 
     reads_table = True  # False where the members take the user's own table, not floats
+    mixes = False  # a sum of several such pools' scores is as simple as one
 
     @property
     @abstractmethod
     def estimators(self) -> list:
         """The members, as objects of the library that fitted them."""
+
+    @property
+    def rounds(self) -> list[int]:
+        """Each member's boosting rounds."""
+        raise AttributeError("Only LightGBM members count their rounds.")
+
+    @property
+    def shares(self) -> NDArray:
+        """Each member's share of the pool."""
+        return np.full(len(self.offsets), 1 / len(self.offsets))
+
+    def weighted(self, weights: NDArray) -> Self:
+        """Return the pool in which members with different views have these weights."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def select(self, members: slice | NDArray) -> Self:
+        """Return the pool of some of the members."""
 
     @abstractmethod
     def raw_scores(self, block: Any) -> NDArray:
@@ -44,33 +74,42 @@ class Pool(ABC):
         """Return the names of a linear score's terms, their coefficients and its intercept."""
         raise AttributeError('Coefficients need logistic members: use estimator="logistic".')
 
-    def encode(self, schema: Schema, block: Any) -> Any:
-        """Return the input of the exported model."""
+    def estimates(self, schema: Schema) -> Estimates:
+        """Return a linear score's terms, with one level of each category as the reference."""
+        raise ValueError('summary needs logistic members: use estimator="logistic".')
+
+    def encode(self, schema: Schema, pools: list, block: Any) -> Any:
+        """Return the input of the model that is exported from these pools, one a class."""
         raise ValueError(
             "Only LightGBM and logistic members can be exported. Others take the table as it is."
         )
 
-    def to_lightgbm(self, schema: Schema, line: Sigmoid) -> Any:
-        """Return the Booster whose raw score is ``line(score)``."""
+    def to_lightgbm(self, schema: Schema, pools: list, lines: list[Sigmoid]) -> Any:
+        """Return the Booster whose raw scores are each line of its pool's score."""
         raise ValueError(
             'to_lightgbm needs LightGBM members: estimator="lightgbm" or an LGBMClassifier. '
             "For logistic members, use to_logistic."
         )
 
-    def to_logistic(self, schema: Schema, line: Sigmoid, classes: NDArray) -> Any:
-        """Return the ``LogisticRegression`` whose decision function is ``line(score)``."""
+    def to_logistic(self, schema: Schema, classes: NDArray, coefficients: Callable) -> Any:
+        """Return the ``LogisticRegression`` whose terms and intercepts are ``coefficients()``."""
         raise ValueError(
             'to_logistic needs logistic members: estimator="logistic" or a LogisticRegression. '
             "For LightGBM members, use to_lightgbm."
         )
 
+    def check(self, schema: Schema) -> None:
+        """Raise unless the pool is sound and suits the columns."""
+        if self.offsets.ndim != 1 or not len(self.offsets) or not np.isfinite(self.offsets).all():
+            raise ValueError("its members' offsets are unsound")
+
     def member_scores(self, block: Any) -> NDArray:
         """Return the corrected log-odds, with shape (members, rows)."""
         return self.raw_scores(block) - self.offsets[:, None]
 
+    @abstractmethod
     def score(self, block: Any) -> NDArray:
-        """Return the mean of the members' corrected log-odds."""
-        return np.add.reduce(self.member_scores(block)) / len(self.offsets)
+        """Return the mean of the members' corrected log-odds, never holding them all at once."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, so that it never travels to a worker."""

@@ -1,15 +1,17 @@
 """What a fit produces: the pool, its calibration, and their saved form."""
 
 from rarebag._model.calibration import Calibration
-from rarebag._model.maps import CALIBRATORS, fit_logistic_line, probabilities
+from rarebag._model.classes import ClassPools, Softmax
+from rarebag._model.maps import CALIBRATORS, probabilities
 from rarebag._model.model import Model
 from rarebag._model.saving import SavingMixin
 
 __all__ = [
     "CALIBRATORS",
     "Calibration",
+    "ClassPools",
     "Model",
     "SavingMixin",
-    "fit_logistic_line",
+    "Softmax",
     "probabilities",
 ]

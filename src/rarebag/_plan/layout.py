@@ -2,7 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rarebag._data import Target, most_folds
 
@@ -11,6 +15,8 @@ MEMBER_BYTES = 2**27  # "auto" keeps each part of a member's rows below this, at
 MIN_EVENTS_FOR_FOLDS = 5
 N_FOLDS = 10
 FEW_EVENTS = 3_000  # up to here variance dominates, and members are cheap
+_MANY_EVENTS = 8_000  # from here members agree so well that two are nearly as good as four
+WEAK_SIGNAL, _STRONG_SIGNAL = 0.6, 4.0
 _MIN_THIN_ROWS = 4_000
 
 
@@ -23,6 +29,14 @@ class Settings:
     hard_negatives: int | str
     calibration: str | None
     early_stopping: bool | str
+    oob_score: bool = False
+    shared_folds: int = 0  # with several classes, the folds that all of them use
+
+    @property
+    def is_textbook(self) -> bool:
+        """Whether members are to be fitted on the events and a subset, and nothing more."""
+        is_bare = not (self.calibration or self.early_stopping)
+        return is_bare and self.sampling_strategy != "auto" and self.hard_negatives in ("auto", 0)
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,27 @@ class Layout:
     n_thin: int  # the easy rows, of all subsets together, in the working sample
     stops_early: bool
     calibrates: bool  # with no rows held out, only the level is set
+    reweights: bool  # a member's own rows are weighted up to stand for all subsets
+    thins: bool  # members may start on the working sample
+    n_spare: int = 0  # members that are fitted only to score the folds that no other holds out
+    n_views: int = 1  # members that hold out the same fold, so that they can be compared on it
+    signal: float = 1.0  # the pilot's log of how much riskier an event is than an average row
+
+    @property
+    def n_fitted(self) -> int:
+        """The members and the spare ones."""
+        return self.n_members + self.n_spare
+
+    @cached_property
+    def holds_out(self) -> NDArray:
+        """Whether each member leaves out each fold. Spare members share the other folds out."""
+        folds, turns = np.arange(max(self.n_folds, 1)), np.arange(self.n_fitted) // self.n_views
+        if not self.n_folds:
+            return np.zeros((self.n_fitted, 1), bool)
+        taken = math.ceil(self.n_members / self.n_views)
+        if self.n_spare:
+            folds[taken:] = taken + (folds[taken:] - taken) % (turns[-1] + 1 - taken)
+        return folds == turns[:, None] % self.n_folds
 
 
 class Abilities(Protocol):
@@ -43,16 +78,36 @@ class Abilities(Protocol):
     can_share: bool
     can_stop: bool
     can_thin: bool
+    fits_shares: bool
+    n_views: int
 
 
 def choose_layout(
-    settings: Settings, target: Target, learner: Abilities, row_values: float, has_validation: bool
+    settings: Settings,
+    target: Target,
+    learner: Abilities,
+    row_values: float,
+    has_validation: bool,
+    signal: float = 1.0,
 ) -> Layout:
     """Return the layout, or raise where the settings cannot be met on these rows."""
     most_rows = max(1, int(MEMBER_BYTES / (4 * row_values)))
     will_thin = learner.can_thin and settings.hard_negatives != 0
-    n_members = _count_members(settings, target, math.inf if will_thin else most_rows)
-    n_hard = _count_hard_rows(settings, target, n_members, learner.can_share, most_rows)
+    # Where the pilot already tells nearly all rows apart, few are left to learn from.
+    is_easy = (
+        signal > _STRONG_SIGNAL and target.n_majority > 10 * _MIN_THIN_ROWS and learner.can_stop
+    )
+    usual = (
+        2 if target.n_events > _MANY_EVENTS else 4 if is_easy or target.n_events > FEW_EVENTS else 6
+    )
+    usual = min(usual, max(2, target.n_majority // target.n_events))
+    if learner.n_views > 1:
+        usual = learner.n_views * max(2, math.ceil(usual * 1.3 / learner.n_views))
+    n_members = _count_members(settings, target, usual, math.inf if will_thin else most_rows)
+    n_hard = _count_hard_rows(settings, target, n_members, learner, most_rows)
+    n_views = (
+        learner.n_views if n_members % learner.n_views == 0 and n_members > learner.n_views else 1
+    )
     if settings.early_stopping is True and not learner.can_stop:
         raise ValueError(
             "early_stopping=True needs LightGBM members that boost (not dart or rf). "
@@ -63,29 +118,40 @@ def choose_layout(
         bool(settings.calibration),
     )
     n_folds = 0
-    if (stops or calibrates) and not has_validation:
-        n_folds = min(N_FOLDS, most_folds(target))
-        if n_folds < 2 or target.n_events < MIN_EVENTS_FOR_FOLDS:
-            _refuse_explicit_holdout(settings, target)
+    if settings.oob_score or ((stops or calibrates) and not has_validation):
+        most = most_folds(target)
+        n_folds = settings.shared_folds or min(N_FOLDS, most)
+        if most < 2 or target.n_events < MIN_EVENTS_FOR_FOLDS:
+            _refuse_needed_holdout(settings, target)
             n_folds, stops = 0, False
     if n_hard:
-        n_thin = min(n_members, N_FOLDS) * max(_row_budget(target, most_rows), _MIN_THIN_ROWS)
+        n_own = max(1.5 * target.n_events, 0.01 * target.n_majority, _MIN_THIN_ROWS) / (1 + is_easy)
+        n_thin = min(n_members, N_FOLDS) * int(min(n_own, most_rows))
     else:  # without a pilot the draw is uniform, and needs more rows for the same error
         n_thin = max(min(50 * target.n_events, most_rows), 50_000)
-    return Layout(n_members, n_hard, n_folds, n_thin, stops, calibrates)
+    reweights, thins = bool(n_hard or learner.fits_shares), bool(n_hard and learner.can_thin)
+    turns = n_members // n_views
+    n_spare = n_views * min(max(n_folds - turns, 0), max(turns, 2)) * settings.oob_score
+    return Layout(
+        n_members,
+        n_hard,
+        n_folds,
+        n_thin,
+        stops,
+        calibrates,
+        reweights,
+        thins,
+        n_spare,
+        n_views,
+        signal,
+    )
 
 
-def _row_budget(target: Target, most_rows: int) -> int:
-    """Return how many hard rows there are, and how many easy ones a member boosts on."""
-    return int(min(max(1.5 * target.n_events, 0.01 * target.n_majority), most_rows))
-
-
-def _count_members(settings: Settings, target: Target, most_rows: float) -> int:
+def _count_members(settings: Settings, target: Target, usual: int, most_rows: float) -> int:
     asked, ratio = settings.n_estimators, settings.sampling_strategy
     n_events, n_majority = target.n_events, target.n_majority
     if isinstance(ratio, str) and isinstance(asked, str):
-        count = min(6 if n_events <= FEW_EVENTS else 4, max(2, n_majority // n_events))
-        count = max(count, math.ceil(n_majority / most_rows))
+        count = max(usual, math.ceil(n_majority / most_rows))
         return min(count, n_majority, MAX_MEMBERS)
     if isinstance(ratio, str):
         count, cause = int(asked), f"n_estimators={asked} asks for"
@@ -114,14 +180,17 @@ def _count_members(settings: Settings, target: Target, most_rows: float) -> int:
 
 
 def _count_hard_rows(
-    settings: Settings, target: Target, n_members: int, can_share: bool, most_rows: int
+    settings: Settings, target: Target, n_members: int, learner: Abilities, most_rows: int
 ) -> int:
     asked = settings.hard_negatives
     if isinstance(asked, str):
-        if not can_share or n_members == 1 or settings.sampling_strategy != "auto":
+        if not learner.can_share or n_members == 1 or settings.sampling_strategy != "auto":
             return 0
-        return min(_row_budget(target, most_rows), target.n_majority // 5)
-    if asked and not can_share:
+        # With three views the subsets are smaller, and more of the rows that matter are shared.
+        per_event = 5 if learner.n_views > 2 else 2.5 if target.n_events <= FEW_EVENTS else 1.5
+        count = max(per_event * target.n_events, 0.006 * target.n_majority)
+        return int(min(count, most_rows, target.n_majority // 5))
+    if asked and not learner.can_share:
         raise ValueError(
             f'hard_negatives={asked} needs LightGBM or logistic members. Leave it at "auto".'
         )
@@ -132,12 +201,19 @@ def _count_hard_rows(
     return asked
 
 
-def _refuse_explicit_holdout(settings: Settings, target: Target) -> None:
-    if settings.early_stopping is True or settings.calibration == "sigmoid":
-        name = "early_stopping=True" if settings.early_stopping is True else "calibration='sigmoid'"
-        cause = (
-            f"at least {MIN_EVENTS_FOR_FOLDS} events, and there are {target.n_events}"
-            if target.n_events < MIN_EVENTS_FOR_FOLDS
-            else "each class in at least 2 groups"
+def _refuse_needed_holdout(settings: Settings, target: Target) -> None:
+    if target.n_events >= MIN_EVENTS_FOR_FOLDS:
+        raise ValueError(
+            "groups leave no rows to hold out, which needs each class in at least 2 groups. Use "
+            "finer groups, or pass X_val."
         )
-        raise ValueError(f'{name} holds rows out, which needs {cause}. Use "auto", or pass X_val.')
+    asked = {
+        "oob_score=True": settings.oob_score,
+        "early_stopping=True": settings.early_stopping is True,
+        "calibration='sigmoid'": settings.calibration == "sigmoid",
+    }
+    for name in filter(asked.get, asked):
+        raise ValueError(
+            f"{name} holds rows out, which needs at least {MIN_EVENTS_FOR_FOLDS} events, and "
+            f"there are {target.n_events}. Leave it at its default."
+        )

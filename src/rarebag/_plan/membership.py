@@ -1,4 +1,4 @@
-"""The compact record of a plan that a fitted model keeps."""
+"""The compact record of a plan that a fitted estimator keeps."""
 
 from dataclasses import dataclass
 
@@ -13,25 +13,28 @@ class Membership:
     subset: NDArray  # each majority row's member; other rows hold the number of members
     shared_bits: NDArray  # packed: the events and hard rows
     shared_folds: NDArray  # the fold of each of those
-    n_folds: int
-    subset_offsets: NDArray  # the King-Zeng offset of all events with each subset
+    holds_out: NDArray  # (members, folds)
+    origin: NDArray | None = (
+        None  # where counts were taken apart, the table's row behind each piece
+    )
 
     def subsets(self) -> list[NDArray]:
         """Return each member's own majority rows."""
-        return rows_by_subset(self.subset, len(self.subset_offsets))
+        return list(map(self._in_table, self._subsets()))
 
     def training_rows(self) -> list[NDArray]:
         """Return all the rows that each member trained on."""
         shared = np.flatnonzero(np.unpackbits(self.shared_bits, count=len(self.subset)))
         return [
-            merge_rows(own, shared[~is_held_out(self.shared_folds, member, self.n_folds)])
-            for member, own in enumerate(self.subsets())
+            self._in_table(merge_rows(own, shared[~self.holds_out[k, self.shared_folds]]))
+            for k, own in enumerate(self._subsets())
         ]
 
+    def _subsets(self) -> list[NDArray]:
+        return rows_by_subset(self.subset, len(self.holds_out))
 
-def is_held_out(fold: NDArray, member: int, n_folds: int) -> NDArray:
-    """Return which of the rows with these folds the member leaves out."""
-    return fold == member % n_folds if n_folds else np.zeros(len(fold), bool)
+    def _in_table(self, rows: NDArray) -> NDArray:
+        return rows if self.origin is None else np.unique(self.origin[rows])
 
 
 def rows_by_subset(subset: NDArray, n_members: int) -> list[NDArray]:

@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from rarebag._data import Target, deal_folds
-from rarebag._plan.layout import Layout
-from rarebag._plan.membership import Membership, is_held_out, merge_rows, rows_by_subset
-from rarebag._plan.samples import Sample, working_sample
+from rarebag._plan.layout import N_FOLDS, Layout
+from rarebag._plan.membership import Membership, rows_by_subset
+from rarebag._plan.samples import Sample, draw_by_risk, working_sample
 from rarebag._plan.subsets import deal_subsets
 from rarebag._prior import prior_offset
 
@@ -36,31 +37,63 @@ class Plan:
 
     @property
     def is_thin(self) -> bool:
-        """Whether the working sample is a risk-weighted part of the table, fit to train on."""
+        """Whether the working sample is only a part of the table, and members start on it."""
         n_rows = self.target.n_events + self.target.n_majority
-        return self.layout.n_hard > 0 and len(self.sample.rows) < n_rows
+        return self.layout.thins and len(self.sample.rows) < n_rows
 
     def held_out(self, member: int) -> NDArray:
         """Return which rows of the working sample the member does not train on."""
-        return is_held_out(self.fold[self.sample.rows], member, self.layout.n_folds)
+        return self.layout.holds_out[member].take(self.fold[self.sample.rows])
 
-    def training(self, member: int, thin: bool) -> Sample:
-        """Return the rows that a member trains on; with `thin`, those of the working sample."""
-        own = (self._owned_in_sample if thin else self._owned)[member]
-        rows = merge_rows(own, self._shared_rows)
-        rows = rows[~is_held_out(self.fold[rows], member, self.layout.n_folds)]
-        if thin:
-            weight = self.sample.weight[np.searchsorted(self.sample.rows, rows)]
-        else:
-            weight = self.target.weight_of(rows)
-        weight[self.easy[rows]] *= self.factors[member]
-        return Sample(rows, self.target.y[rows], weight)
+    def inner_folds(self, rows: NDArray) -> NDArray:
+        """Return folds for a member's own use, also where the plan has too few."""
+        if self.layout.n_folds == N_FOLDS:
+            return self.fold[rows]
+        return (np.arange(len(rows)) % N_FOLDS).astype(np.uint8)
+
+    def training(self, member: int) -> Sample:
+        """Return the rows that a member is first trained on."""
+        subset = member % self.layout.n_members
+        if not self.is_thin:
+            own = self.owned[subset]
+            return self._with_shared(member, own, self.target.weight_of(own))
+        at = self._owned_in_sample[subset]
+        return self._with_shared(member, self.sample.rows[at], self.sample.weight[at])
+
+    def redrawn(self, member: int, scores: NDArray, rng: np.random.Generator) -> Sample:
+        """Return a member's rows, drawn afresh by its own log-odds for each row of its subset."""
+        own = self.owned[member % self.layout.n_members]
+        scores, own = scores[self.easy[own]], own[self.easy[own]]
+        size = self.layout.n_thin / min(self.layout.n_members, N_FOLDS)
+        risk, weight = scores if self.target.event_label else -scores, self.target.weight_of(own)
+        drawn, chance = draw_by_risk(risk, weight, size, rng, power=1)
+        return self._with_shared(member, own[drawn], weight[drawn] / chance)
+
+    def overstated(self, member: int, scores: NDArray) -> float:
+        """Return how far a member's easy rows are riskier, by its scores, than its draw of them.
+
+        It is in shares of all events, and large where the member has fitted the draw itself.
+        """
+        own, at = self.owned[member], self._owned_in_sample[member]
+        risk = expit(scores if self.target.event_label else -scores) * self.easy[own]
+        drawn = risk[np.searchsorted(own, self.sample.rows[at])] @ self.sample.weight[at]
+        excess = risk @ self.target.weight_of(own) - drawn
+        return float(excess * self.factors[member] / self.target.mass(self.target.events))
+
+    def _with_shared(self, member: int, own: NDArray, weight: NDArray) -> Sample:
+        """Join a member's easy rows, weighted up, and the shared ones; leave out its fold."""
+        is_easy, shared = self.easy[own], self._shared_rows
+        rows = np.concatenate([own[is_easy], shared])
+        weight = np.append(weight[is_easy] * self.factors[member], self.target.weight_of(shared))
+        order = np.argsort(rows, kind="stable")
+        order = order[~self.layout.holds_out[member].take(self.fold[rows[order]])]
+        return Sample(rows[order], self.target.y[rows[order]], weight[order])
 
     @cached_property
     def factors(self) -> NDArray:
-        """By member, the weight by which its easy rows stand for all subsets, given hard rows."""
+        """By member, the weight by which its easy rows stand for all subsets."""
         own, every = self._easy_masses
-        return every / np.where(own > 0, own, 1) if self.layout.n_hard else np.ones(len(own))
+        return every / np.where(own > 0, own, 1) if self.layout.reweights else np.ones(len(own))
 
     @cached_property
     def offsets(self) -> NDArray:
@@ -75,51 +108,46 @@ class Plan:
     def _easy_masses(self) -> tuple[NDArray, NDArray]:
         """By member, the weight of its own easy rows, and of all outside its fold."""
         mass = self._outside_fold(self.easy)
-        return mass.diagonal(), mass.sum(axis=1)
+        members = np.arange(len(mass))
+        return mass[members, members % self.layout.n_members], mass.sum(axis=1)
 
     def _outside_fold(self, mask: NDArray) -> NDArray:
         """Return the weight of these rows outside each member's fold, by their subset."""
-        n_members, n_folds = self.layout.n_members, self.layout.n_folds
-        cell = self.subset[mask].astype(np.intp)
-        if n_folds:
-            cell += self.fold[mask].astype(np.intp) * (n_members + 1)
+        kept, width = ~self.layout.holds_out, self.layout.n_members + 1
+        cell = self.fold[mask].astype(np.intp) * width + self.subset[mask]
         weight = None if self.target.weight is None else self.target.weight[mask]
-        mass = np.bincount(cell, weight, (n_folds + 2) * (n_members + 1)).reshape(n_folds + 2, -1)
-        held = np.arange(n_members) % n_folds if n_folds else np.full(n_members, -1)  # -1 is empty
-        return mass.sum(axis=0, dtype=float) - mass[held]
+        return kept @ np.bincount(cell, weight, kept.shape[1] * width).reshape(-1, width).astype(
+            float
+        )
 
     @cached_property
     def _shared_rows(self) -> NDArray:
         return np.flatnonzero(self.shared)
 
     @cached_property
-    def _owned(self) -> list[NDArray]:
+    def owned(self) -> list[NDArray]:
+        """The rows of each subset."""
         return rows_by_subset(self.subset, self.layout.n_members)
 
     @cached_property
     def _owned_in_sample(self) -> list[NDArray]:
-        rows = self.sample.rows
-        return [rows[i] for i in rows_by_subset(self.subset[rows], self.layout.n_members)]
-
-    def weight_left_out(self) -> NDArray:
-        """Return, by row, the weight that the working sample misses; it is negative in there."""
-        weight = self.target.weight
-        missed = self.easy.astype(np.float32) if weight is None else self.easy * weight
-        drawn = self.sample.where(self.easy[self.sample.rows])
-        missed[drawn.rows] -= drawn.weight
-        return missed
+        return rows_by_subset(self.subset[self.sample.rows], self.layout.n_members)
 
     def without_folds(self) -> Self:
         """Return the plan with nothing held out."""
-        return replace(self, layout=replace(self.layout, n_folds=0, stops_early=False))
+        layout = replace(self.layout, n_folds=0, stops_early=False, n_spare=0)
+        return replace(self, layout=layout, fold=np.zeros_like(self.fold))
 
-    def membership(self) -> Membership:
-        """Return the record that the model keeps."""
+    def subset_offsets(self) -> NDArray:
+        """Return the King-Zeng offset of all events with each subset."""
         target, n_members = self.target, self.layout.n_members
         own = np.bincount(self.subset, target.weight, n_members)[:n_members]
-        offsets = _offsets(target, target.mass(target.events), own)
-        shared_bits, shared_folds = np.packbits(self.shared), self.fold[self.shared]
-        return Membership(self.subset, shared_bits, shared_folds, self.layout.n_folds, offsets)
+        return _offsets(target, target.mass(target.events), own)
+
+    def membership(self) -> Membership:
+        """Return the compact record of who trains on what."""
+        shared, layout = (np.packbits(self.shared), self.fold[self.shared]), self.layout
+        return Membership(self.subset, *shared, layout.holds_out[: layout.n_members])
 
 
 def _offsets(target: Target, events: NDArray | float, others: NDArray) -> NDArray:
@@ -128,10 +156,15 @@ def _offsets(target: Target, events: NDArray | float, others: NDArray) -> NDArra
 
 
 def make_plan(
-    target: Target, layout: Layout, pilot_scores: NDArray | None, rng: np.random.Generator
+    target: Target,
+    layout: Layout,
+    pilot_scores: NDArray | None,
+    rng: np.random.Generator,
+    fold: NDArray | None = None,
 ) -> Plan:
     """Deal the rows out. `pilot_scores` are log-odds for every row, if there are hard rows."""
-    fold = deal_folds(target, layout.n_folds, rng)
-    subset = deal_subsets(target, layout.n_members, fold, layout.n_folds, rng)
+    if fold is None or not layout.n_folds:
+        fold = deal_folds(target, layout.n_folds, rng)
+    subset = deal_subsets(target, fold, layout.holds_out[: layout.n_members], rng)
     shared, sample = working_sample(target, pilot_scores, layout.n_hard, layout.n_thin, rng)
     return Plan(target, layout, fold, subset, shared, sample)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
-from rarebag._data.target import Target
+from rarebag._data import Target
 from rarebag._plan.membership import merge_rows
+from rarebag._runtime import Data
 
-_PILOT_EVENTS, _PILOT_ROWS_PER_EVENT, _PILOT_MIN_ROWS = 4_000, 5, 2_000
+_MOST_EVENTS, _ROWS_PER_EVENT, _MOST_ROWS = 20_000, 5, 20_000
 
 
 class Sample(NamedTuple):
@@ -23,16 +23,13 @@ class Sample(NamedTuple):
         return Sample(self.rows[keep], self.y[keep], self.weight[keep])
 
 
-def pilot_sample(
-    target: Target, rng: np.random.Generator, min_majority: int = _PILOT_MIN_ROWS
-) -> Sample:
-    """Draw a few majority rows per event, with weights that stand for the whole table."""
-    n_events = min(target.n_events, _PILOT_EVENTS)
-    n_majority = min(target.n_majority, max(_PILOT_ROWS_PER_EVENT * n_events, min_majority))
+def first_sample(target: Target, fewest_majority: int, rng: np.random.Generator) -> Sample:
+    """Draw the events and a few majority rows for each, evenly within each class."""
+    n_majority = max(min(_ROWS_PER_EVENT * target.n_events, _MOST_ROWS), fewest_majority)
     drawn = [
-        np.flatnonzero(side)[np.sort(rng.choice(total, size, replace=False, shuffle=False))]
+        np.flatnonzero(side)[np.sort(rng.choice(total, min(size, total), False, shuffle=False))]
         for side, total, size in (
-            (target.events, target.n_events, n_events),
+            (target.events, target.n_events, _MOST_EVENTS),
             (target.majority, target.n_majority, n_majority),
         )
     ]
@@ -41,6 +38,17 @@ def pilot_sample(
     for side in (target.events, target.majority):
         weight[side[rows]] *= target.mass(side) / weight[side[rows]].sum()
     return Sample(rows, target.y[rows], weight)
+
+
+def evenly_thinned(sample: Data, event: bool, most_events: int, most_others: int) -> Data:
+    """Keep evenly spaced rows of each class, weighted to stand for the rest."""
+    kept, weight = np.zeros(len(sample.y), bool), sample.weight.copy()
+    for side, most in ((sample.y == event, most_events), (sample.y != event, most_others)):
+        rows = np.flatnonzero(side)
+        rows = rows[np.arange(min(most, len(rows))) * len(rows) // min(most, len(rows))]
+        kept[rows] = True
+        weight[rows] *= weight[side].sum() / weight[rows].sum()
+    return sample._replace(weight=weight).where(kept)
 
 
 def working_sample(
@@ -69,17 +77,30 @@ def _with_thin_draw(
     if size > 0.7 * n_easy:
         rows = np.flatnonzero(shared | easy)
         return Sample(rows, target.y[rows], target.weight_of(rows))
-    chance = np.ones(n_easy, np.float32)
-    if risk is not None:
-        chance = np.sqrt(expit(risk[easy]))
-        chance += 0.1 * chance.mean() + 1e-12  # the pilot may be sure and wrong
-    if target.weight is not None:
-        chance *= target.weight[easy] / target.weight.max()
-    chance *= size / chance.sum(dtype=np.float64)
-    drawn = rng.random(n_easy, np.float32) < chance
+    risk = np.zeros(n_easy, np.float32) if risk is None else risk[easy]
+    drawn, chance = draw_by_risk(
+        risk, None if target.weight is None else target.weight[easy], size, rng
+    )
     chosen = shared.copy()
     chosen[easy] = drawn
     rows = np.flatnonzero(chosen)
     weight = target.weight_of(rows)
-    weight[easy[rows]] /= np.minimum(chance[drawn], 1)
+    weight[easy[rows]] /= chance
     return Sample(rows, target.y[rows], weight)
+
+
+def draw_by_risk(
+    log_odds: NDArray,
+    weight: NDArray | None,
+    size: float,
+    rng: np.random.Generator,
+    power: float = 0.5,
+) -> tuple[NDArray, NDArray]:
+    """Return a mask of about `size` rows that favours the risky, and each drawn row's chance."""
+    chance = np.exp(np.minimum(log_odds, 0, dtype=np.float32) * np.float32(power))
+    chance += 0.1 * chance.mean() + 1e-12  # the scores may be sure and wrong
+    if weight is not None:
+        chance *= weight / weight.max()
+    chance *= size / chance.sum(dtype=np.float64)
+    drawn = rng.random(len(chance), np.float32) < chance
+    return drawn, np.minimum(chance[drawn], 1)

@@ -8,21 +8,22 @@ from rarebag._data.splitting import deck
 
 
 def deal_subsets(
-    target: Target, n_members: int, fold: NDArray, n_folds: int, rng: np.random.Generator
+    target: Target, fold: NDArray, holds_out: NDArray, rng: np.random.Generator
 ) -> NDArray:
-    """Return each majority row's member, and `n_members` for other rows.
+    """Return each majority row's member, and the number of members for other rows.
 
-    Member k holds out fold ``k % n_folds``, so it is dealt no rows from there.
+    A member is dealt no rows from a fold that it holds out.
     """
+    n_members, n_folds = holds_out.shape
     subset = np.full(len(fold), n_members, np.min_scalar_type(n_members))
-    if not n_folds or n_members == 1:
+    if n_folds == 1 or n_members == 1:
         subset[target.majority] = deck(n_members, target.n_majority, subset.dtype, rng)
         return subset
     members = np.arange(n_members, dtype=subset.dtype)
     sizes = np.zeros(n_members, np.int64)
     for f in range(n_folds):
         rows = np.flatnonzero(target.majority & (fold == f))
-        takers = members[members % n_folds != f]
+        takers = members[~holds_out[:, f]]
         takers = takers[np.argsort(sizes[takers], kind="stable")]
         # Without groups a fold is already a random draw, and dealing it in turn is enough.
         turns = deck(len(takers), len(rows), subset.dtype, None if target.groups is None else rng)

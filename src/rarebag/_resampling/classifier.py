@@ -1,28 +1,24 @@
 """Any classifier behind any sampler, with its probabilities repaired."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted
 
-from rarebag._data import Schema, hold_out, read_outcomes, take_rows
-from rarebag._learners.generic import (
-    fit_with,
-    log_odds,
-    refuse_class_weights,
-    resolution_of,
-    seeded,
-)
-from rarebag._model import CALIBRATORS, Calibration, SavingMixin, probabilities
-from rarebag._prior import Sigmoid, prior_offset, weights_at_rate
-from rarebag._resampling.samplers import is_uniform, resample, steps_of
+from rarebag._data import Outcomes, Schema, find_event, read_outcomes
+from rarebag._estimator import RiskClassifier
+from rarebag._learners.generic import ClassifierPool, refuse_class_weights, refuse_frozen, seeded
+from rarebag._model import CALIBRATORS, Calibration, Model
+from rarebag._prior import Sigmoid
+from rarebag._resampling.fitting import Draws
+from rarebag._resampling.samplers import is_uniform, steps_of
 
 
-class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class ResampledClassifier(MetaEstimatorMixin, RiskClassifier):
     """Fit a classifier on resampled rows, and predict at the natural rate.
 
     Rows are resampled inside `fit` only, so cross-validation cannot leak.
@@ -36,17 +32,23 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         to equal classes.
     correction : {"auto", "prior", "sigmoid", "isotonic"} or None, default="auto"
         "prior" subtracts the closed-form offset. "sigmoid" and "isotonic" fit a monotone map on
-        a quarter of the rows, held out before resampling. "auto" is "prior" for a uniform random
-        sampler and a classifier with ``predict_proba``, and "sigmoid" otherwise. None leaves the
-        scores as they are.
+        a quarter of the rows, held out before resampling. "auto" is "sigmoid", except for a
+        uniform random sampler and a classifier with ``predict_proba``: there it is "prior" unless
+        cross-validation shows that to be wrong. None leaves the scores as they are.
     prevalence : float or dict, optional
-        The event rate in use, where it is not the rate in `y`. A float is the rate of 1 or True;
-        other labels take a dict such as ``{"fraud": 0.001}``.
+        The event rate in use, where it is not the rate in `y`. A float is the rate of
+        `pos_label`, or else of 1 or True; other labels take a dict such as ``{"fraud": 0.001}``.
+    pos_label : object, optional
+        The event's label; by default the class that is rarer in use.
     random_state : int, RandomState or None, default=None
         Seeds the holdout, and the sampler and the estimator where they have no seed of their own.
 
     Attributes
     ----------
+    event_ : object
+        The label whose probability `predict_risk` gives.
+    threshold_ : float or None
+        The cut-off from `with_threshold`.
     estimator_, sampler_ : object
         The fitted clones. ``estimator_`` gives uncorrected scores.
     correction_ : {"prior", "sigmoid", "isotonic"} or None
@@ -55,6 +57,7 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         With "prior", what the sampling added to the log-odds of ``classes_[1]``.
     sample_indices_ : ndarray
         For each row that the estimator saw, its number in `X`, or -1 if the sampler made it.
+        It is not saved.
     classes_ : ndarray of shape (2,)
         The labels, in the order of the columns of `predict_proba`.
     n_features_in_ : int
@@ -66,7 +69,7 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
     --------
     >>> from sklearn.datasets import make_classification
     >>> from sklearn.linear_model import LogisticRegression
-    >>> X, y = make_classification(5000, weights=[0.98], random_state=0)
+    >>> X, y = make_classification(5000, 8, weights=[0.98], random_state=0)
     >>> ResampledClassifier(LogisticRegression()).fit(X, y).correction_
     'prior'
     """
@@ -78,12 +81,14 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         *,
         correction: str | None = "auto",
         prevalence: float | dict | None = None,
+        pos_label: Any = None,
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.sampler = sampler
         self.correction = correction
         self.prevalence = prevalence
+        self.pos_label = pos_label
         self.random_state = random_state
 
     def fit(
@@ -116,48 +121,32 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         correction = self._choose_correction(sampler)
         schema = Schema.of_columns(X)
         X = schema.align(X)
-        n_rows = X.shape[0]
-        outcomes = read_outcomes(n_rows, y, sample_weight, groups)
-        classes, target = outcomes.classes, outcomes.target()
-        is_second, weight, groups, rate = target.y, target.weight, target.groups, target.rate
-        mass = np.ones(n_rows) if weight is None else weight
-        calibration = Calibration(Sigmoid(), rate).at_prevalence(self.prevalence, classes)
+        outcomes = read_outcomes(X.shape[0], y, sample_weight, groups)
+        outcomes.require_every_class()
+        if len(classes := outcomes.classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(classes)} classes: use "
+                "BalancedBaggingCorrected, or wrap this model in OneVsRestClassifier."
+            )
+        calibration = Calibration(Sigmoid(), outcomes.rates[1])
+        calibration = calibration.at_prevalence(self.prevalence, classes, self.pos_label)
+        event = find_event(self.pos_label, classes, calibration.rates_in_use)
 
-        train = np.flatnonzero(mass)
+        draws = Draws(self.estimator, sampler, X, outcomes, rng)
         if correction in CALIBRATORS:
-            train, held = hold_out(target, 4, np.random.default_rng(rng.randint(2**31 - 1)))
-        X_train = X if len(train) == n_rows else take_rows(X, train)
-        sample = resample(sampler, X_train, classes[outcomes.codes[train]])
-        made_up, sampled_second = sample.rows < 0, sample.y == classes[1]
-        if sampled_second.all() or not sampled_second.any():
-            raise ValueError(f"{type(sampler).__name__} left one class only. Use a milder sampler.")
-        rows = np.where(made_up, -1, train[sample.rows])
-        class_mean = [mass[train][is_second[train] == side].mean() for side in (False, True)]
-        sampled_mass = np.where(made_up, np.take(class_mean, sampled_second), mass[rows])
-        estimator = fit_with(
-            seeded(self.estimator, rng),
-            sample.X,
-            sample.y,
-            None if weight is None else sampled_mass,
-            None if made_up.any() else _at(groups, rows),
-        )
-
-        offset, resolution = None, resolution_of(estimator, sample.X)
-        if correction in CALIBRATORS:
-            scores = log_odds(estimator, take_rows(X, held), resolution)
-            # The curve must stand for the rate of all rows, which is not quite the holdout's.
-            held_weight = weights_at_rate(is_second[held], mass[held], rate)
-            curve = CALIBRATORS[correction](scores, is_second[held], held_weight)
+            draw, curve = draws.with_holdout(correction)
+        elif correction == "prior" and self.correction == "auto":
+            draw, curve, correction = draws.with_checked_prior()
         else:
-            if correction == "prior":
-                offset = prior_offset(np.average(sampled_second, weights=sampled_mass), rate)
-            curve = Sigmoid(1.0, -(offset or 0.0))
+            draw = draws.fit()
+            curve = Sigmoid(1.0, -draw.offset if correction else 0.0)
 
         # Nothing is stored before this point, so a failed refit leaves the old model whole.
-        self.estimator_, self.sampler_, self.sample_indices_ = estimator, sampler, rows
-        self.classes_, self.correction_, self.offset_ = classes, correction, offset
-        self._schema, self._resolution = schema, resolution
-        self._calibration = replace(calibration, curve=curve)
+        pool = ClassifierPool(np.zeros(1), [draw.estimator], [draw.resolution])
+        self._model = Model(schema, classes, event, pool, replace(calibration, curve=curve))
+        self._record = draw.rows, draw.sampler
+        self._sampler = clone(draw.sampler)
+        self.correction_, self.offset_ = correction, draw.offset if correction == "prior" else None
         return self
 
     def _make_sampler(self, rng: np.random.RandomState) -> Any:
@@ -177,6 +166,7 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
                 "estimator must be a classifier with predict_proba or decision_function, such as "
                 f"LogisticRegression(), got {self.estimator!r}."
             )
+        refuse_frozen(self.estimator)
         if correction not in ("auto", "prior", *CALIBRATORS, None):
             raise ValueError(
                 "correction must be 'auto', 'prior', 'sigmoid', 'isotonic' or None, "
@@ -195,34 +185,41 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
         return correction
 
     @property
-    def n_features_in_(self) -> int:
-        """The number of columns seen in `fit`."""
-        return self._schema.n_features
+    def estimator_(self) -> Any:
+        """The fitted clone, which gives uncorrected scores."""
+        return self._fitted.pools[0].estimators[0]
 
     @property
-    def feature_names_in_(self) -> NDArray:
-        """The names of the columns seen in `fit`."""
-        return self._schema.feature_names()
+    def sampler_(self) -> Any:
+        """The fitted clone of the sampler. A saved model keeps only its parameters."""
+        return self._record[1] if self._fitted and "_record" in vars(self) else self._sampler
 
-    def decision_function(self, X: Any) -> NDArray:
-        """Return the corrected log-odds of ``classes_[1]``."""
-        check_is_fitted(self)
-        scores = log_odds(
-            self.estimator_, self._schema.align(X, type(self).__name__), self._resolution
-        )
-        return self._calibration(scores)
+    @property
+    def sample_indices_(self) -> NDArray:
+        """For each row that the estimator saw, its number in `X`, or -1 if the sampler made it."""
+        return self._recorded("sample_indices_")[0]
 
     def predict_proba(self, X: Any) -> NDArray:
         """Return the corrected probability of each class, in the order of ``classes_``."""
-        check_is_fitted(self)
-        if self.correction_ is None:
-            return self.estimator_.predict_proba(self._schema.align(X, type(self).__name__))
-        return probabilities(self.decision_function(X))
+        if self._fitted and self.correction_ is None:
+            return self._by_row(lambda model, rows: self.estimator_.predict_proba(rows), X)
+        return super().predict_proba(X)
 
-    def predict(self, X: Any) -> NDArray:
-        """Return the more probable class. For other cut-offs use ``FixedThresholdClassifier``."""
-        is_second = self.decision_function(X) > 0
-        return self.classes_[is_second.astype(np.intp)]
+    def _copy(self, model: Model, **params: Any) -> Self:
+        other = super()._copy(model, **params)
+        if model.calibration.curve is not self._model.calibration.curve:  # type: ignore[union-attr]
+            is_line = isinstance(model.calibration.curve, Sigmoid)  # type: ignore[union-attr]
+            other.correction_, other.offset_ = "sigmoid" if is_line else "isotonic", None
+        elif params.get("prevalence") is not None and self.correction_ is None:
+            raise ValueError("with_prevalence needs corrected scores, but correction is None.")
+        return other
+
+    def _by_row(self, function: Callable, X: Any) -> Any:
+        return function(self._fitted, self._fitted.schema.align(X, type(self).__name__))
+
+    def _score_labelled(self, X: Any, y: Any, weight: Any) -> tuple[NDArray, Outcomes]:
+        scored = self._by_row(Model.scores_and_offsets, X)
+        return scored, read_outcomes(len(scored), y, weight, classes=self.classes_)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
@@ -232,7 +229,3 @@ class ResampledClassifier(SavingMixin, ClassifierMixin, MetaEstimatorMixin, Base
             self.sampler is None or is_uniform(self.sampler)
         )
         return tags
-
-
-def _at(values: NDArray | None, rows: NDArray) -> NDArray | None:
-    return None if values is None else values[rows]

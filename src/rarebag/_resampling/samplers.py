@@ -37,10 +37,14 @@ def is_uniform(sampler: Any) -> bool:
 
     # Subclasses may choose otherwise, and shrinkage blurs the rows that it repeats.
     return all(
-        type(step) in (RandomUnderSampler, RandomOverSampler)
-        and not getattr(step, "shrinkage", None)
+        type(step) in (RandomUnderSampler, RandomOverSampler) and not any(_shrinkages(step))
         for step in steps_of(sampler)
     )
+
+
+def _shrinkages(sampler: Any) -> Any:
+    shrinkage = getattr(sampler, "shrinkage", None)
+    return shrinkage.values() if isinstance(shrinkage, dict) else [shrinkage]
 
 
 def resample(sampler: Any, X: Any, y: NDArray) -> Resampled:
@@ -57,11 +61,16 @@ def _run(sampler: Any, X: Any, y: NDArray) -> Resampled:
 
     if is_uniform(sampler):
         # Drawing row numbers works for every kind of table, and copies only the rows drawn.
-        rows = sampler.fit_resample(np.arange(len(y))[:, None], y)[0].ravel()
+        sampler.fit_resample(np.arange(len(y), dtype=np.float64)[:, None], y)
+        rows = sampler.sample_indices_
         return Resampled(take_rows(X, rows), y[rows], rows)
     # imbalanced-learn knows pandas, and mistakes other frames for it.
     frame: Any = None if hasattr(X, "iloc") else nw.from_native(X, pass_through=True)
     is_foreign = isinstance(frame, nw.DataFrame)
+    if is_foreign and not isinstance(named := getattr(sampler, "categorical_features", ""), str):
+        # It gets an array, in which columns have no names.
+        places = [frame.columns.index(c) if isinstance(c, str) else c for c in named]
+        sampler.set_params(categorical_features=places)
     new_X, new_y = sampler.fit_resample(frame.to_numpy() if is_foreign else X, y)
     new_y = np.asarray(new_y)
     rows = np.full(len(new_y), -1)

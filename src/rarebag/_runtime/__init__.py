@@ -1,16 +1,18 @@
 """Where work on a table's rows runs: in this process's threads, or on Dask."""
 
-from rarebag._runtime.store import Data, MemoryStore, RowStore, in_memory, is_dask, stack_rows
-from rarebag._runtime.threads import count_threads, for_worker, one_blas_thread
+from rarebag._runtime.memory import MemoryStore
+from rarebag._runtime.store import Data, RowStore, fetch, in_memory, is_dask, stack_rows
+from rarebag._runtime.threads import for_worker, one_blas_thread, openmp_threads
 
 __all__ = [
     "Data",
     "MemoryStore",
     "RowStore",
-    "count_threads",
+    "fetch",
     "for_worker",
     "in_memory",
     "is_dask",
     "one_blas_thread",
+    "openmp_threads",
     "stack_rows",
 ]

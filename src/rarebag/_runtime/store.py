@@ -1,20 +1,12 @@
-"""Where the work on a table's rows is done, and its form for rows in memory."""
+"""What a fit may do with a table's rows, wherever they are kept."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse, vstack
-
-from rarebag._data import take_rows
-from rarebag._runtime.threads import count_threads, count_workers, for_worker
-
-_FEWEST_ROWS, _MOST_VALUES = 2048, 2**20  # in a block
 
 
 class Data(NamedTuple):
@@ -23,24 +15,30 @@ class Data(NamedTuple):
     X: Any
     y: NDArray
     weight: NDArray
+    fold: Any = None
+    groups: Any = None
+
+    def where(self, keep: NDArray) -> Self:
+        """Return some of the rows."""
+        kept: list = [None if values is None else values[keep] for values in self]
+        return type(self)(*kept)
 
 
 class RowStore(Protocol):
-    """All that a fit may do with the rows of X, wherever they are kept."""
-
-    @property
-    def n_threads(self) -> int:
-        """The threads that the tasks of one `run` may share out."""
+    """The only way in which a fit touches the rows of X."""
 
     @property
     def row_values(self) -> float:
         """The values that a row holds, on average."""
 
+    def threads_each(self, n_rows: float, count: int) -> int:
+        """Return the threads that each of `count` jobs on so many rows may use."""
+
     def take(self, rows: NDArray) -> Any:
         """Return the given sorted rows, or a handle that stands for them in `run`."""
 
-    def run(self, function: Callable, jobs: Iterable[tuple], count: int = 1) -> list:
-        """Return ``function(*job)`` for each of `count` jobs, in order."""
+    def run(self, function: Callable, jobs: Iterable[tuple], count: int, threads: int = 1) -> list:
+        """Return ``function(*job)`` for each of `count` jobs that use so many threads each."""
 
     def scan(self, function: Callable, *vectors: NDArray, rows: NDArray | None = None) -> list:
         """Return ``function(block, *its part of each vector)`` for consecutive blocks.
@@ -50,67 +48,43 @@ class RowStore(Protocol):
 
 
 @dataclass
-class MemoryStore:
-    """A table in this process's memory."""
+class RepeatedStore:
+    """A store whose row i is row ``origin[i]`` of another."""
 
-    X: Any
-    n_jobs: int | None
-    verbose: int = 0
-
-    @property
-    def n_threads(self) -> int:
-        return count_threads(self.n_jobs)
+    store: RowStore
+    origin: NDArray
 
     @property
     def row_values(self) -> float:
-        n_rows, n_columns = self.X.shape
-        return 1 + 2 * self.X.nnz / n_rows if issparse(self.X) else n_columns
+        return self.store.row_values
+
+    def threads_each(self, n_rows: float, count: int) -> int:
+        return self.store.threads_each(n_rows, count)
 
     def take(self, rows: NDArray) -> Any:
-        return take_rows(self.X, rows)
+        return self.store.take(self.origin[rows])
 
-    def run(self, function: Callable, jobs: Iterable[tuple], count: int = 1) -> list:
-        if count == 1:
-            return [function(*job) for job in jobs]
-        # scikit-learn's Parallel resets the warning filters in each task, and threads then race.
-        parallel = joblib.Parallel(
-            count_workers(self.n_jobs),
-            prefer="threads",
-            batch_size=1,
-            pre_dispatch="n_jobs",  # each waiting job holds a copy of its rows
-            return_as="generator" if self.verbose else "list",
-        )
-        task = joblib.delayed(for_worker(function))
-        results = parallel(task(*job) for job in jobs)
-        if self.verbose:
-            from tqdm.auto import tqdm
-
-            results = tqdm(results, total=count, desc="Fitting", unit="member")
-        return list(results)
+    def run(self, function: Callable, jobs: Iterable[tuple], count: int, threads: int = 1) -> list:
+        return self.store.run(function, jobs, count, threads)
 
     def scan(self, function: Callable, *vectors: NDArray, rows: NDArray | None = None) -> list:
-        n_rows = self.X.shape[0] if rows is None else len(rows)
-        # The blocks depend on the table alone, so that sums over them are the same on any machine.
-        count = math.ceil(
-            max(min(n_rows / _FEWEST_ROWS, 8), n_rows * self.row_values / _MOST_VALUES)
-        )
-        step = math.ceil(n_rows / (count + count % 2)) if count > 1 else n_rows
+        rows = self.origin if rows is None else self.origin[rows]
+        return self.store.scan(function, *vectors, rows=rows)
 
-        def on_block(start: int) -> Any:
-            part = slice(start, min(start + step, n_rows))
-            block = take_rows(self.X, part if rows is None else rows[part])
-            return function(block, *(vector[part] for vector in vectors))
 
-        if n_rows <= step:
-            return [on_block(0)]
-        # joblib polls for results every 10 ms, which is longer than most predictions take.
-        with ThreadPoolExecutor(self.n_threads) as threads:
-            return list(threads.map(for_worker(on_block), range(0, n_rows, step)))
+def fetch(store: RowStore, rows: NDArray) -> Any:
+    """Return the given sorted rows in this process's memory."""
+    return store.run(_unchanged, [(store.take(rows),)], 1)[0]
+
+
+def _unchanged(block: Any) -> Any:
+    return block
 
 
 def is_dask(X: Any) -> bool:
     """Return whether X is a Dask collection, without importing Dask."""
-    return hasattr(type(X), "__dask_graph__")
+    # xarray has the method too, also where it wraps NumPy, and converts as any array does.
+    return hasattr(type(X), "__dask_graph__") and type(X).__module__.startswith("dask")
 
 
 def in_memory(vector: Any) -> Any:

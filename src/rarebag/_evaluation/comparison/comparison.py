@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
+from rarebag._display import Printable, Table, percent
 from rarebag._evaluation.binning import Reliability
 from rarebag._evaluation.comparison.folds import Folds, Run
 from rarebag._evaluation.comparison.methods import build_methods
 from rarebag._evaluation.comparison.verdict import paired_differences, write_verdict
-from rarebag._evaluation.display import Printable, Table, percent
-from rarebag._evaluation.metrics import Ranking, probability_metrics
+from rarebag._metrics import Ranking, probability_metrics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +44,7 @@ class Comparison(Printable):
     curves : dict
         Each method's ``recall``, ``precision`` and reliability ``bins``.
     pos_label : object
-        The label that was scored as the event: the rarer one.
+        The label that was scored as the event.
     event_rate : float
         Its share of the test rows.
     """
@@ -82,6 +82,8 @@ def compare(
     cv: Any = 5,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    time: str | int | None = None,
+    pos_label: Any = None,
     n_draws: int = 2,
     n_jobs: int | None = -1,
     random_state: Any = 0,
@@ -89,17 +91,16 @@ def compare(
 ) -> Comparison:
     """Cross-validate a full-data model, one draw with and without correction, and the ensemble.
 
-    Every method resamples inside its training fold and is scored on untouched rows. The event is
-    the rarer class.
+    Every method resamples inside its training fold and is scored on untouched rows.
 
     Parameters
     ----------
     X : array-like or DataFrame of shape (n_rows, n_features)
         The features, at the natural rate. Text and missing values are fine.
     y : array-like of shape (n_rows,)
-        Two classes.
+        Two classes or more.
     estimator : {"lightgbm", "logistic"}, default="lightgbm"
-        The learner behind the four standard methods and `samplers`.
+        The learner behind the standard methods and `samplers`.
     samplers : list or dict, optional
         imbalanced-learn samplers to add, each corrected as by `ResampledClassifier`. The keys of
         a dict name them.
@@ -112,6 +113,11 @@ def compare(
         verdict's intervals.
     sample_weight : array-like of shape (n_rows,), optional
         Used in fitting and in scoring.
+    time : str or int, optional
+        The column that says when a row happened. The rows are then cut into ``cv + 1`` periods,
+        and each but the first is predicted from those before it.
+    pos_label : object, optional
+        The event's label; by default the rarest class. It is told from all the others.
     n_draws : int, default=2
         Fits of each method on each fold. Each sets every ``random_state`` anew, those of your
         samplers and estimators too. With 1 there is no ``spread``.
@@ -131,8 +137,8 @@ def compare(
     if not isinstance(n_draws, Integral) or n_draws < 1:
         raise ValueError(f"n_draws must be a whole number of at least 1, got {n_draws!r}.")
     rng = check_random_state(random_state)
-    methods = build_methods(estimator, samplers, estimators, n_jobs)
-    folds = Folds(X, y, sample_weight, groups, cv, rng)
+    methods = build_methods(estimator, samplers, estimators, n_jobs, time)
+    folds = Folds(X, y, sample_weight, groups, cv, rng, time, pos_label)
     seeds = rng.randint(2**31 - 1, size=(n_draws, len(folds.splits)))
     runs = {}
     with tqdm(total=len(methods) * seeds.size, unit="fit", leave=False, disable=not verbose) as bar:

@@ -10,9 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
-from rarebag._data import Schema, deal_folds, read_outcomes, take_rows
+from rarebag._data import (
+    Schema,
+    column_of,
+    deal_folds,
+    find_event,
+    learn_schema,
+    read_outcomes,
+    take_rows,
+)
 from rarebag._evaluation.comparison.methods import majority_share
 from rarebag._learners.generic import fit_with, seeded
+from rarebag._survey.clocks import cut_into_blocks
 
 
 @dataclass(frozen=True)
@@ -29,22 +38,36 @@ class Folds:
     """The splits, and their test rows laid end to end in `y`, `weight` and `unit`."""
 
     def __init__(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any, rng: np.random.RandomState
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        cv: Any,
+        rng: np.random.RandomState,
+        time: Any = None,
+        pos_label: Any = None,
     ) -> None:
         X = Schema.of_columns(X).align(X)
         n_rows = X.shape[0]
         outcomes = read_outcomes(n_rows, y, sample_weight, groups)
-        target = outcomes.target()
-        self._X, self._labels = X, outcomes.labels
-        self._weight, self._groups = target.weight, target.groups
-        weight = np.ones(n_rows) if self._weight is None else self._weight
-        unit = np.arange(n_rows) if self._groups is None else self._groups
+        outcomes.require_every_class()
+        weight = np.ones(n_rows) if outcomes.weight is None else outcomes.weight
         present = weight > 0
-        self.event = outcomes.classes.tolist()[target.event_label]
-        self._is_event = target.y == target.event_label
+        counts = np.bincount(outcomes.codes[present]) / np.count_nonzero(present)
+        event = find_event(pos_label, outcomes.classes, counts)
+        target, self.event = outcomes.target(event), outcomes.classes.tolist()[event]
+        # With more classes, every method tells the event from the rest.
+        self._labels = outcomes.labels if len(counts) == 2 else target.y
+        self._label = self.event if len(counts) == 2 else True
+        self._X, self._is_event = X, target.y
+        self._weight, self._groups = target.weight, target.groups
+        unit = np.arange(n_rows) if self._groups is None else self._groups
 
         splits: Iterable
-        if isinstance(cv, Integral):
+        if time is not None:
+            splits = _forwards(X, time, cv, self._is_event & present)
+        elif isinstance(cv, Integral):
             if not 2 <= (n_folds := int(cv)) <= unit.max() + 1:
                 raise ValueError(
                     f"cv={cv} must lie between 2 and the number of rows or groups, "
@@ -97,9 +120,25 @@ class Folds:
                 fitted = perf_counter()
                 probabilities = np.asarray(model.predict_proba(X_test))
                 times = fitted - start, perf_counter() - fitted
-                column = list(model.classes_).index(self.event)
+                column = list(model.classes_).index(self._label)
                 risks[draw, self.parts[fold]] = probabilities[:, column]
                 costs.append((majority_share(model, ~self._is_event[train]), *times))
                 after_fit()
         # The median leaves out what only a first call pays, such as imports.
         return Run(risks, *np.median(costs, axis=0).tolist())
+
+
+def _forwards(X: Any, time: Any, n_splits: Any, is_event: NDArray) -> list[tuple[NDArray, NDArray]]:
+    """Cut the rows into periods of about equal size, and test each after training on its past."""
+    if not isinstance(n_splits, Integral) or int(n_splits) < 1:
+        raise ValueError(f"With time, cv is the number of periods to test on, got {n_splits!r}.")
+    j = Schema.of_columns(X).position(time, "time")
+    schema, matrix = learn_schema(X, only=j)
+    times = matrix.columns[j] if hasattr(matrix, "columns") else column_of(matrix[:], j)
+    if j in schema.categories or not np.isfinite(times).all():
+        raise ValueError(f"time needs a date or a number in every row of {schema.label(j)!r}.")
+    period = np.searchsorted(cut_into_blocks(times, int(n_splits) + 1), times, "right")
+    splits = [(period < k, period == k) for k in range(1, period.max() + 1)]
+    if not (splits := [pair for pair in splits if is_event[pair[0]].sum() >= 2]):
+        raise ValueError(f"The time {schema.label(j)!r} leaves no past with 2 events to train on.")
+    return splits

@@ -1,6 +1,7 @@
 """The methods that `compare` runs."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +21,10 @@ from rarebag._resampling.samplers import is_uniform, steps_of
 FULL_DATA, UNCORRECTED = "full data", "one draw"
 
 
-def build_methods(backend: str, samplers: Any, estimators: Any, n_jobs: int | None) -> dict:
-    """Return the unfitted estimators by name, the four standard ones first."""
+def build_methods(
+    backend: str, samplers: Any, estimators: Any, n_jobs: int | None, time: Any
+) -> dict:
+    """Return the unfitted estimators by name, the standard ones first."""
     if not isinstance(backend, str) or backend not in ("lightgbm", "logistic"):
         raise ValueError(
             f"estimator must be 'lightgbm' or 'logistic', got {backend!r}. "
@@ -30,17 +33,22 @@ def build_methods(backend: str, samplers: Any, estimators: Any, n_jobs: int | No
 
     def learner(sampler: Any = None) -> Any:
         if backend == "logistic":
-            return BalancedBaggingCorrected(backend, 1, calibration=None, n_jobs=n_jobs)
+            return BalancedBaggingCorrected(backend, 1, calibration=None, time=None, n_jobs=n_jobs)
         # A holdout with copies of training rows in it would never stop the trees.
         can_stop = sampler is None or _only_drops_rows(sampler)
         return FullDataLightGBM(patience=50 if can_stop else None, n_jobs=n_jobs)
 
+    ensemble = partial(
+        BalancedBaggingCorrected, backend, n_jobs=n_jobs, time="auto" if time is None else time
+    )
     methods = {
         FULL_DATA: learner(),
         UNCORRECTED: ResampledClassifier(learner(), correction=None),
-        "one draw, corrected": ResampledClassifier(learner()),
-        "ensemble": BalancedBaggingCorrected(backend, n_jobs=n_jobs),
+        "one draw, corrected": ResampledClassifier(learner(), correction="prior"),
+        "ensemble": ensemble(),
     }
+    if backend == "lightgbm":
+        methods["ensemble, derived features"] = ensemble(derive_features=True)
     for name, sampler in _named(samplers, methods):
         model = ResampledClassifier(learner(sampler), sampler)
         takes_text = is_uniform(sampler) or type(sampler).__name__ in ("SMOTEN", "SMOTENC")

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from rarebag._evaluation.display import Table
-from rarebag._evaluation.drawing import (
+from rarebag._display import Table
+from rarebag._drawing import (
+    AS_TEXT,
     LogLocator,
     NullFormatter,
     column,
@@ -51,5 +52,5 @@ def plot_comparison(table: Table, by_method: dict, event_rate: float) -> Any:
         handles, ["method"] * len(handles), loc="outside lower center", ncols=5, frameon=False
     )
     for label, row in zip(legend.get_texts(), table, strict=True):
-        label.set(text=row["method"], parse_math=False, usetex=False)
+        label.set(text=row["method"], **AS_TEXT)
     return figure

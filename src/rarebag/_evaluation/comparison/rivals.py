@@ -1,5 +1,7 @@
 """The full-data model that rebalancing has to beat."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import lightgbm as lgb
@@ -11,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from rarebag._data import hold_out, learn_schema, read_outcomes
 from rarebag._model import probabilities
-from rarebag._runtime import count_threads
+from rarebag._runtime import Data, MemoryStore, openmp_threads
 
 TUNED_SETTINGS: dict[str, Any] = {"reg_lambda": 5, "colsample_bytree": 0.7, "verbose": -1}
+_FITS_SHARING_A_START = 8  # a comparison fits many times, so a worker process pays sooner
 
 
 class FullDataLightGBM(ClassifierMixin, BaseEstimator):
@@ -59,40 +62,33 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
         rng = check_random_state(self.random_state)
         present = np.arange(n_rows) if weight is None else np.flatnonzero(weight)
 
-        def dataset(rows: NDArray, reference: lgb.Dataset | None = None) -> lgb.Dataset:
-            return lgb.Dataset(
-                matrix[rows],
-                target.y[rows],
-                weight=None if weight is None else weight[rows] / weight[present].mean(),
-                categorical_feature=list(schema.categories),
-                reference=reference,
-            )
-
         settings: dict[str, Any] = TUNED_SETTINGS | {
             "objective": "binary",
             "learning_rate": self.learning_rate,
-            "num_threads": count_threads(self.n_jobs),
             "seed": rng.randint(2**31 - 1),
+            "early_stopping_round": self.patience or 0,
         }
-        if self.patience is None:
-            self.booster_ = lgb.train(settings, dataset(present), 200)
-        else:
-            train, held = hold_out(target, 7, np.random.default_rng(settings["seed"]))
-            training = dataset(train)
-            settings["early_stopping_round"] = self.patience
-            self.booster_ = lgb.train(settings, training, 2000, [dataset(held, training)])
+        parts: Sequence[NDArray] = [present]
+        if self.patience is not None:
+            parts = hold_out(target, 7, np.random.default_rng(settings["seed"]))
+        mass = target.weight_of(np.arange(n_rows))
+        data = [
+            Data(matrix[rows], target.y[rows], mass[rows] / mass[present].mean()) for rows in parts
+        ]
+        store = MemoryStore(matrix, self.n_jobs)
+        threads = store.threads_each(_FITS_SHARING_A_START * n_rows, 1)
+        job = (settings | {"num_threads": threads}, list(schema.categories), *data)
+        [self.booster_] = store.run(_train, [job], 1, threads)
         self.schema_, self.classes_ = schema, outcomes.classes
         return self
 
     def decision_function(self, X: Any) -> NDArray:
         """Return the log-odds of ``classes_[1]``."""
         check_is_fitted(self)
-        log_odds: Any = self.booster_.predict(
-            self.schema_.read(X, type(self).__name__)[:],
-            raw_score=True,
-            num_threads=count_threads(self.n_jobs),
+        store = MemoryStore(self.schema_.read(X, type(self).__name__), self.n_jobs)
+        return np.concatenate(
+            store.scan(partial(self.booster_.predict, raw_score=True, num_threads=1))
         )
-        return log_odds
 
     def predict_proba(self, X: Any) -> NDArray:
         """Return the probability of each class."""
@@ -102,3 +98,14 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
         """Return the more probable class."""
         is_second = self.decision_function(X) > 0
         return self.classes_[is_second.astype(int)]
+
+
+def _train(
+    settings: dict, categorical: list, train: Data, valid: Data | None = None
+) -> lgb.Booster:
+    with openmp_threads(settings["num_threads"]):
+        rows = lgb.Dataset(train.X, train.y, weight=train.weight, categorical_feature=categorical)
+        if valid is None:
+            return lgb.train(settings, rows, 200)
+        held = lgb.Dataset(valid.X, valid.y, weight=valid.weight, reference=rows)
+        return lgb.train(settings, rows, 2000, [held])

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from rarebag._display import Table, number
 from rarebag._evaluation.comparison.folds import Folds, Run
 from rarebag._evaluation.comparison.methods import FULL_DATA, UNCORRECTED
-from rarebag._evaluation.display import Table, number
-from rarebag._evaluation.metrics import Ranking, log_losses
+from rarebag._metrics import Ranking, log_losses
 
 _METRICS = {"average precision": 1, "log loss": -1}  # the sign of an improvement
 _ERROR_RATE = 0.05

@@ -1,30 +1,32 @@
-"""The three checks of a calibration report, and the likely cause of a failure."""
+"""The checks of a calibration report."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit, logit, logsumexp
 
+from rarebag._display import Table, percent
 from rarebag._evaluation.binning import Reliability, Tally
-from rarebag._evaluation.display import percent
+from rarebag._evaluation.report.clusters import Evidence
+from rarebag._evaluation.scored import Scored
+from rarebag._metrics import finite_log_odds
+from rarebag._prior import shift_to_rate
 
 Status = Literal["pass", "fail", "inconclusive"]
 
-# True risks can fail on the mean (1%), the whole zone (1%) or one of its parts (3% together).
-_LEVEL, _PARTS_ERROR = 0.99, 0.03
+# True risks can fail on the mean, the decision zone or the slope, with a share of the error rate
+# each, or on one of the parts of the range, with two shares together. Segments take as many again.
+_ERROR_RATE, _SHARES, _SHARES_OF_SEGMENTS = 0.05, 5, 4
 # A miss smaller than this factor is no failure, however many rows prove it.
 _NEGLIGIBLE = 1.05
 # A pass rules out a miss by this factor.
 _MEAN_FACTOR, _CURVE_FACTOR = 1.5, 2.0
 # "Around the threshold" is within this factor of its odds.
 _ZONE_FACTOR = 3.0
-
-COMMON_EVENT = (
-    "The label scored as the event is the common class. To look at the rare one, pass its "
-    "probabilities and name it as pos_label."
-)
+_TAIL_EVENTS = (0.03, 0.3, 3.0)  # expected among the lowest risks, which a bin would dilute
+_OTHER_SLOPES = (0.0, 0.3, 0.6, 1.7)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Check:
 
     Attributes
     ----------
-    name : {"mean", "curve", "events"}
+    name : {"mean", "curve", "events", "segments"}
         Which check this is.
     status : {"pass", "fail", "inconclusive"}
         Its result.
@@ -46,109 +48,161 @@ class Check:
     message: str
 
 
-def around_threshold(y: NDArray, p: NDArray, weight: NDArray | None, threshold: float) -> Tally:
+def around_threshold(rows: Scored, threshold: float) -> Tally:
     """Tally the rows just below the threshold, and those at or just above it."""
     low, high = expit(logit(threshold) + np.log(_ZONE_FACTOR) * np.array([-1, 1]))
-    near = (p >= low) & (p <= high)
-    side = (p[near] >= threshold).astype(np.intp)
+    near = (rows.p >= low) & (rows.p <= high)
+    side, weight = (rows.p[near] >= threshold).astype(np.intp), rows.weight
     return Tally.of_rows(
-        y[near], p[near], None if weight is None else weight[near], side, 2
+        rows.y[near], rows.p[near], weight if weight is None else weight[near], side, 2
     ).occupied()
 
 
-def run_checks(bins: Tally, zone: Tally, where: str) -> tuple[Check, Check, Check]:
-    """Check the mean over all `bins`, then the curve and the events in the decision `zone`."""
-    status, figures = _judge(bins.merge(), bins, _LEVEL, _MEAN_FACTOR)
-    mean = Check("mean", status, f"Over all rows, {figures}.")
-    if not len(zone):
-        message = f"No row lies {where}."
-        return (
-            mean,
-            Check("curve", "inconclusive", message),
-            Check("events", "inconclusive", message),
+class Checker:
+    """Runs the checks within one error rate, and notes the ranges of risk that failed."""
+
+    def __init__(self, evidence: Evidence, reliability: Reliability) -> None:
+        self.evidence, self.reliability = evidence, reliability
+        self.share = _ERROR_RATE / (_SHARES + _SHARES_OF_SEGMENTS * (evidence.segments is not None))
+        self.failed_ranges: list[tuple[float, float]] = []
+
+    def mean(self) -> Check:
+        """Check the mean risk over all rows."""
+        [(status, figures)] = self._judge(self.evidence.whole, 1 - self.share, _MEAN_FACTOR)
+        return Check("mean", status, f"Over all rows, {figures}.")
+
+    def curve(self, zone: Tally, where: str, has_own_parts: bool) -> Check:
+        """Check the decision zone, every part of the range of risks, and the slope."""
+        cells, bins = self.reliability.cells, self.reliability.bins
+        scale = self.evidence.whole.weight[0, 1] / max(self.evidence.whole.count[0, 1], 1) or 1.0
+        ends = np.unique(np.searchsorted(cells.expected.cumsum() / scale, _TAIL_EVENTS))
+        parts = Tally.join(
+            [bins, *[zone] * has_own_parts, *(cells[:end].merge() for end in ends if end)]
         )
-    return mean, _check_curve(bins, zone, where), _check_events(bins, zone.merge(), where)
+        verdicts = self._judge(parts, 1 - 2 * self.share / len(parts), _CURVE_FACTOR)
+        failed = [i for i, (status, _) in enumerate(verdicts) if status == "fail"]
+        self.failed_ranges = [(parts.lowest[i], parts.highest[i]) for i in failed]
+        status, message = "inconclusive", f"No row lies {where}."
+        if len(zone):
+            [(status, figures)] = self._judge(zone.merge(), 1 - self.share, _CURVE_FACTOR)
+            message = f"{where[0].upper()}{where[1:]}, {figures}."
+        if status == "fail":
+            self.failed_ranges.append((zone.lowest[0], zone.highest[-1]))
+            return Check("curve", "fail", message)
+        if failed:
+            worst = max(failed, key=lambda i: abs(parts.weight[i, 1] - parts.expected[i]))
+            span = f"{percent(parts.lowest[worst])} to {percent(parts.highest[worst])}"
+            return Check("curve", "fail", f"At risks from {span}, {verdicts[worst][1]}.")
+        if self._another_slope_fits_better():
+            slope = self.reliability.slope
+            return Check(
+                "curve", "fail", f"Over all rows the slope is {slope:.2f}, and 1 is right."
+            )
+        return Check("curve", status, f"{message} No other range of risks is clearly off.")  # type: ignore[arg-type]
 
-
-def _judge(rows: Tally, whole: Tally, level: float, factor: float) -> tuple[Status, str]:
-    (low,), (high,) = rows.interval(level, whole)
-    predicted = rows.predicted[0]
-    figures = (
-        f"the mean risk is {percent(predicted)} and the observed rate {percent(rows.observed[0])} "
-        f"({percent(low)} to {percent(high)})"
-    )
-    if whole.merge().observed[0] > 0.5:  # factors mean something on the rarer side alone
-        low, predicted, high = 1 - high, 1 - predicted, 1 - low
-    if not low / _NEGLIGIBLE <= predicted <= high * _NEGLIGIBLE:
-        return "fail", figures
-    if high / factor <= predicted <= low * factor:
-        return "pass", figures
-    return "inconclusive", f"{figures}, which leaves room for a miss by a factor of {factor:g}"
-
-
-def _check_curve(bins: Tally, zone: Tally, where: str) -> Check:
-    status, figures = _judge(zone.merge(), bins, _LEVEL, _CURVE_FACTOR)
-    if status != "fail":
-        # Errors of opposite sign can cancel over the zone.
-        for i in reversed(range(len(zone))):
-            part, miss = _judge(zone[[i]], bins, 1 - _PARTS_ERROR / len(zone), _CURVE_FACTOR)
-            if part == "fail":
-                span = f"{percent(zone.lowest[i])} to {percent(zone.highest[i])}"
-                return Check("curve", "fail", f"At risks from {span}, {miss}.")
-    return Check("curve", status, f"{where[0].upper()}{where[1:]}, {figures}.")
-
-
-def _check_events(bins: Tally, zone: Tally, where: str) -> Check:
-    (low,), (high,) = zone.interval(_LEVEL, bins)
-    found = f"{zone.count[0, 1]:,} of the {zone.count.sum():,} rows {where} are events"
-    if high / _CURVE_FACTOR <= zone.observed[0] <= low * _CURVE_FACTOR:
-        return Check("events", "pass", f"{found}: enough to tell a factor of {_CURVE_FACTOR:g}.")
-    if zone.predicted[0] > high * _CURVE_FACTOR:
-        return Check("events", "fail", f"{found}: too few, and far fewer than the scores promise.")
-    return Check("events", "inconclusive", f"{found}: too few to tell. About 20 are needed.")
-
-
-def likely_cause(reliability: Reliability, mean_failed: bool) -> str:
-    """Name the usual mistake that gives this pattern of failure, and its remedy."""
-    whole = reliability.bins.merge()
-    predicted, observed = whole.predicted[0], whole.observed[0]
-    excess, slope = reliability.excess_log_odds, reliability.slope
-    remedy = "Recalibrate on recent held-out rows at the natural rate."
-    if observed in (0, 1):
-        return (
-            f"{'Every' if observed else 'No'} row is an event. Check pos_label, and that the rows "
-            "were not filtered by outcome or labelled before their outcomes were known."
+    def events(self, zone: Tally, where: str) -> Check:
+        """Check that the decision zone holds enough events to judge it by."""
+        if not len(zone):
+            return Check("events", "inconclusive", f"No row lies {where}.")
+        (low,), (high,) = self.evidence.interval(zone := zone.merge(), 1 - self.share)
+        found = f"{zone.count[0, 1]:,} of the {zone.count.sum():,} rows {where} are events"
+        if high / _CURVE_FACTOR <= zone.observed[0] <= low * _CURVE_FACTOR:
+            return Check(
+                "events", "pass", f"{found}: enough to tell a factor of {_CURVE_FACTOR:g}."
+            )
+        if zone.predicted[0] > high * _CURVE_FACTOR:
+            return Check(
+                "events", "fail", f"{found}: too few, and far fewer than the scores promise."
+            )
+        return Check(
+            "events",
+            "inconclusive",
+            f"{found}: too few to tell. About 20 independent ones are needed.",
         )
-    if slope < (0 if abs(logit(1 - observed) - logit(predicted)) < 1 else -0.5):
-        return (
-            "The scores fall as the risk rises, so they may be the other class's. Take the "
-            "column of predict_proba that matches the event in classes_, or set pos_label."
+
+    def segments(self, names: list) -> tuple[Check, Table]:
+        """Check each segment's mean risk, with intervals that hold for all of them together."""
+        rows, codes = self.evidence.rows, self.evidence.segments
+        assert codes is not None
+        sets = Tally.of_rows(rows.y, rows.p, rows.weight, codes, len(names))
+        level = 1 - _SHARES_OF_SEGMENTS * self.share / len(names)
+        members = (
+            np.split(np.argsort(codes, kind="stable"), sets.count.sum(axis=1).cumsum()[:-1])
+            if rows.groups is not None
+            else None
         )
-    if observed > 0.8:
-        return COMMON_EVENT
-    if mean_failed and excess > np.log(2):
-        train_rate = expit(logit(observed) + excess)
-        return (
-            "Uncorrected scores. They look like those of a model trained on "
-            f"{percent(train_rate)} events, through resampling or class weights. Pass the real "
-            "training rate and the true rate to correct_prior. If the model saw the natural "
-            "rate, that rate has fallen: recalibrate."
+        bounds = self.evidence.interval(sets, level, members)
+        statuses = [status for status, _ in self._verdicts(sets, *bounds, _MEAN_FACTOR)]
+        table = Table(
+            {"segment": name} | row | {"status": status}
+            for name, row, status in zip(names, sets.rates(*bounds), statuses, strict=True)
         )
-    if mean_failed and excess < -np.log(2) and observed > 0.2:
-        return (
-            f"A balanced holdout: {percent(observed)} of these rows are events. Check on rows "
-            "that were never resampled, or pass sample_weight to restore the natural rate."
-        )
-    if mean_failed and excess < -np.log(3):
-        return (
-            f"A correction applied twice: the odds are {np.exp(-excess):,.0f} times too low. "
-            "rarebag's models correct their own scores, and a model trained on all rows needs no "
-            "correction. Otherwise this holdout is richer in events than the training data."
-        )
-    if not 0.8 < slope < 1.25 and not np.isnan(slope):
-        fault = "too extreme, as after overfitting" if slope < 1 else "too close together"
-        return f"The scores are {fault} (slope {slope:.2f}); no offset repairs that. {remedy}"
-    return (
-        "The rate has drifted, or the model fits too loosely for a constant offset, or its "
-        f"sampler did not draw at random. {remedy}"
-    )
+        wrong = [row["segment"] for row in table if row["status"] == "fail"]
+        if wrong:
+            named = ", ".join(map(str, wrong[:10])) + " and more" * (len(wrong) > 10)
+            return Check(
+                "segments",
+                "fail",
+                f"The mean risk is off in {len(wrong):,} of {len(names):,}: {named}.",
+            ), table
+        vague = statuses.count("inconclusive")
+        return Check(
+            "segments",
+            "pass",
+            f"None of {len(names):,} is clearly off; {vague:,} have too few events to tell.",
+        ), table
+
+    def _judge(self, sets: Tally, level: float, factor: float) -> list[tuple[Status, str]]:
+        return self._verdicts(sets, *self.evidence.interval(sets, level), factor)
+
+    def _verdicts(
+        self, sets: Tally, lows: NDArray, highs: NDArray, factor: float
+    ) -> list[tuple[Status, str]]:
+        verdicts: list[tuple[Status, str]] = []
+        for predicted, observed, low, high in zip(
+            sets.predicted, sets.observed, lows, highs, strict=True
+        ):
+            figures = (
+                f"the mean risk is {percent(predicted)} and the observed rate {percent(observed)} "
+                f"({percent(low)} to {percent(high)})"
+            )
+            if (
+                self.evidence.whole.observed[0] > 0.5
+            ):  # factors mean something on the rarer side alone
+                low, predicted, high = 1 - high, 1 - predicted, 1 - low
+            if not low / _NEGLIGIBLE <= predicted <= high * _NEGLIGIBLE:
+                verdicts.append(("fail", figures))
+            elif high / factor <= predicted <= low * factor:
+                verdicts.append(("pass", figures))
+            else:
+                room = f"{figures}, which leaves room for a miss by a factor of {factor:g}"
+                verdicts.append(("inconclusive", room))
+        return verdicts
+
+    def _another_slope_fits_better(self) -> bool:
+        """Compare likelihoods with a few fixed rivals. True risks lose to them that seldom."""
+        cells, rows = self.reliability.cells, self.evidence.rows
+        scores, mass = finite_log_odds(cells.predicted), cells.weight.sum(axis=1)
+        if not 0 < (rate := self.evidence.whole.predicted[0]) < 1 or len(cells) < 2:
+            return False
+
+        def log_likelihood(z: NDArray) -> float:
+            return cells.weight[:, 1] @ z - mass @ np.logaddexp(0, z)
+
+        rivals = (s * scores + shift_to_rate(s * scores, mass, rate) for s in _OTHER_SLOPES)
+        gains = np.array([log_likelihood(z) for z in rivals]) - log_likelihood(scores)
+        if rows.weight is not None or rows.groups is not None:
+            lever = finite_log_odds(rows.p) - np.average(scores, weights=cells.expected)
+            pull, information = lever * (rows.y - rows.p), rows.p * (1 - rows.p) * lever**2
+            noise = (
+                max(rows.mass**2 @ pull**2, rows.mass**2 @ information)
+                if rows.weight is not None
+                else information.sum()
+            )
+            everyone = np.ones(len(pull), bool)
+            gains *= (
+                (rows.mass @ information)
+                / max(noise, 1e-300)
+                / rows.dispersion(everyone, pull - np.average(pull, weights=rows.mass), 0.99)
+            )
+        return bool(logsumexp(gains) - np.log(len(gains)) > -np.log(self.share))

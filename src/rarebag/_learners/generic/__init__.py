@@ -1,6 +1,6 @@
 """Classifiers that users bring: check, seed, fit and pool them."""
 
-from rarebag._learners.generic.cloning import fit_with, seeded
+from rarebag._learners.generic.cloning import fit_with, refuse_frozen, seeded
 from rarebag._learners.generic.learner import ClassifierLearner, fit_clone
 from rarebag._learners.generic.pool import ClassifierPool, log_odds, resolution_of
 from rarebag._learners.generic.reweighting import refuse_class_weights
@@ -12,6 +12,7 @@ __all__ = [
     "fit_with",
     "log_odds",
     "refuse_class_weights",
+    "refuse_frozen",
     "resolution_of",
     "seeded",
 ]

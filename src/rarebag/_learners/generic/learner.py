@@ -5,16 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._learners.generic.cloning import fit_with, seeded
-from rarebag._learners.generic.pool import ClassifierPool
-from rarebag._learners.learner import Job, Learner
-from rarebag._runtime import Data
+from rarebag._learners.generic.cloning import fit_with, seeded, with_threads
+from rarebag._learners.generic.pool import ClassifierPool, resolution_of
+from rarebag._learners.learner import Learner
+from rarebag._learners.task import Task
+from rarebag._learners.training import Job
+from rarebag._runtime import Data, openmp_threads
 
 
-def fit_clone(estimator: Any, train: Data, seed: int, weighted: bool) -> Any:
+def fit_clone(estimator: Any, train: Data, job: Job, task: Task) -> Any:
     """Fit a clone on labels 0 and 1, seeding it unless the user has."""
-    clone = seeded(estimator, np.random.RandomState(seed))
-    return fit_with(clone, train.X, train.y.astype(int), train.weight if weighted else None, None)
+    clone = with_threads(seeded(estimator, np.random.RandomState(job.seed)), job.n_threads)
+    weight = None
+    if task.weighted or job.reweighted:  # penalties count in events, whatever the weights' unit
+        weight = train.weight if task.textbook else train.weight / task.unit
+    with openmp_threads(job.n_threads):
+        return fit_with(clone, train.X, train.y.astype(int), weight, train.groups)
 
 
 class ClassifierLearner(Learner):
@@ -25,8 +31,13 @@ class ClassifierLearner(Learner):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
+    def prepare(self, task: Task, sample: Data | None) -> None:
+        super().prepare(task, sample)
+        task.refuse_constraints(type(self.estimator).__name__)
+
     def fit(self, train: Data, valid: Data | None, job: Job) -> tuple[Any, int]:
-        return fit_clone(self.estimator, train, job.seed, self.weighted), len(train.y)
+        member = fit_clone(self.estimator, train, job, self.task)
+        return member, resolution_of(member, train.X)
 
     def pool(self, members: list, offsets: NDArray) -> ClassifierPool:
         classifiers, sizes = zip(*members, strict=True)

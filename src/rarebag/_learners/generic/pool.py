@@ -1,7 +1,7 @@
 """A pool of arbitrary scikit-learn classifiers."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,8 @@ def resolution_of(classifier: Any, X: Any) -> int:
         some_rows = take_rows(X, np.arange(0, n_rows, 1 + n_rows // 1000))
         doubt = np.min(classifier.predict_proba(some_rows), axis=1)
         near_certain = doubt[doubt < 0.5 / n_rows]
-        if len(near_certain) and not near_certain.any():
+        is_vote = 10 * len(np.unique(doubt)) < len(doubt)  # it may yet be unanimous on new rows
+        if is_vote or (len(near_certain) and not near_certain.any()):
             return n_rows
     return 10**15
 
@@ -36,7 +37,7 @@ def log_odds(classifier: Any, X: Any, resolution: int) -> NDArray:
 
 @dataclass(eq=False)
 class ClassifierPool(Pool):
-    """Classifiers, each with the number of rows that it was fitted on."""
+    """Classifiers, each with its `resolution_of`."""
 
     classifiers: list
     sizes: list[int]
@@ -50,6 +51,15 @@ class ClassifierPool(Pool):
     def raw_scores(self, block: Any) -> NDArray:
         members = zip(self.classifiers, self.sizes, strict=True)
         return np.array([log_odds(classifier, block, size) for classifier, size in members])
+
+    def score(self, block: Any) -> NDArray:
+        each = (self.select(slice(k, k + 1)) for k in range(len(self.offsets)))
+        return np.divide(sum(member.member_scores(block)[0] for member in each), len(self.offsets))
+
+    def select(self, members: slice | NDArray) -> Self:
+        kept = np.arange(len(self.offsets))[members].tolist()
+        classifiers, sizes = ([own[k] for k in kept] for own in (self.classifiers, self.sizes))
+        return type(self)(self.offsets[kept], classifiers, sizes)
 
     def importances(self) -> NDArray:
         return np.mean([classifier.feature_importances_ for classifier in self.classifiers], axis=0)

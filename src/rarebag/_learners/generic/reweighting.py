@@ -1,5 +1,6 @@
 """Find the settings by which a classifier shifts its own odds."""
 
+from collections.abc import Mapping
 from typing import Any
 
 # Settings of scikit-learn, imbalanced-learn and the boosters, with the values that do nothing.
@@ -41,6 +42,16 @@ def refuse_class_weights(estimator: Any, remedy: str = "") -> None:
         )
 
 
+def refuse_weighting_params(params: Mapping[str, Any]) -> None:
+    """Raise if one of the `estimator_params` reweights or resamples the classes."""
+    for name, value in params.items():
+        if _reweights(str(name), value):
+            raise ValueError(
+                f"estimator_params has {name}={value!r}, which would shift the odds a second time "
+                "and break the correction. Remove it: the classes are rebalanced for you."
+            )
+
+
 def _find_reweighting(estimator: Any) -> str | None:
     settings = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
     # rarebag's own estimators, which have a prevalence, undo whatever their parts do.
@@ -50,6 +61,8 @@ def _find_reweighting(estimator: Any) -> str | None:
             continue
         if _reweights(path, value):
             return f"{path}={value!r}"
+        if hasattr(value, "fit_resample") and not hasattr(value, "predict_proba"):
+            return f"the sampler {type(value).__name__}"
         if path.endswith(("param_grid", "param_distributions")):
             for grid in value if isinstance(value, list) else [value]:
                 for name, options in grid.items():

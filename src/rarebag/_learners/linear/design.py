@@ -1,6 +1,6 @@
 """The columns that a linear member sees in place of the table's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
 from typing import Any, Self
@@ -11,12 +11,15 @@ from scipy import sparse
 
 from rarebag._data import Block, Schema
 
+_FEW_VALUES = 10
+
 
 @dataclass(eq=False)
 class LinearDesign:
     """The numeric columns, then a flag for each that had gaps, then one column a category.
 
-    A missing number takes its column's `centre`; a missing category sets no column.
+    A missing number takes its column's `centre`. A missing category sets no column, except in the
+    table's columns that are `apart`, which have a last level for it.
     """
 
     labels: list[str]
@@ -24,15 +27,24 @@ class LinearDesign:
     centre: NDArray  # by numeric column
     scale: NDArray
     flagged: NDArray  # positions among the numeric columns
+    apart: list[int] = field(default_factory=list)
 
     @classmethod
     def outline(cls, schema: Schema) -> Self:
         """Return the design that neither scales nor flags."""
         n_levels = np.zeros(schema.n_features, np.int64)
         n_levels[list(schema.categories)] = [len(levels) for levels in schema.categories.values()]
+        n_levels[schema.gaps_apart] += 1
         n_numeric = np.count_nonzero(n_levels == 0)
         labels = schema.headers or [f"x{j}" for j in range(schema.n_features)]
-        return cls(labels, n_levels, np.zeros(n_numeric), np.ones(n_numeric), np.empty(0, np.int64))
+        return cls(
+            labels,
+            n_levels,
+            np.zeros(n_numeric),
+            np.ones(n_numeric),
+            np.empty(0, np.int64),
+            schema.gaps_apart,
+        )
 
     def fitted(self, block: Block, weight: NDArray) -> Self:
         """Return the design with centres, scales and flags learned from these rows."""
@@ -52,8 +64,14 @@ class LinearDesign:
         scale = np.sqrt(squares / np.maximum(nonzero, 1e-300))
         constant = scale <= 1e-10 * np.abs(centre)
         scale[constant] = np.maximum(np.abs(centre[constant]), 1)
+        # A column's only values may be tiny by chance, and a later, usual one would then swamp its
+        # row. Such columns take at least the scale that is typical among them.
+        counts = np.ravel((X != 0).sum(axis=0))
+        few = counts < _FEW_VALUES
+        if (seen := few & (counts > 0)).any():
+            scale[few] = np.maximum(scale[few], np.median(scale[seen]))
         flagged = np.flatnonzero(weight @ gaps) if gaps is not None else self.flagged
-        return type(self)(self.labels, self.n_levels, centre, scale, flagged)
+        return replace(self, centre=centre, scale=scale, flagged=flagged)
 
     @cached_property
     def numeric(self) -> NDArray:
@@ -86,12 +104,12 @@ class LinearDesign:
     def terms(self, schema: Schema) -> list[tuple[str, str, Any]]:
         """Describe the design's columns in builtins: the table's column, a rule and its value."""
         numeric = [self.labels[j] for j in self.numeric]
-        levels = sorted(schema.categories.items())
-        return [
-            *zip(numeric, repeat("number"), self.centre.tolist()),
-            *((numeric[i], "missing", None) for i in self.flagged),
-            *((self.labels[j], "equals", v) for j, values in levels for v in values.tolist()),
-        ]
+        terms = [*zip(numeric, repeat("number"), self.centre.tolist())]
+        terms += [(numeric[i], "missing", None) for i in self.flagged]
+        for j, values in sorted(schema.categories.items()):
+            terms += [(self.labels[j], "equals", value) for value in values.tolist()]
+            terms += [(self.labels[j], "missing", None)] * (j in self.apart)
+        return terms
 
     def names(self, schema: Schema) -> list[str]:
         """Return the names of the design's columns."""
@@ -123,6 +141,9 @@ class LinearDesign:
         categorical = np.flatnonzero(self.n_levels)
         n_rows, n_dense = X.shape
         codes = block[:, categorical]
+        for j in self.apart:  # gaps and unseen values change places
+            own, last = codes[:, np.searchsorted(categorical, j)], self.n_levels[j] - 1
+            own[:] = np.where(own == last, np.nan, np.fmin(own, last))
         known = ~np.isnan(codes)
         data = np.empty((n_rows, n_dense + len(categorical)))
         data[:, :n_dense], data[:, n_dense:] = X, known

@@ -1,114 +1,174 @@
 """Fit logistic members."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.special import expit
 
-from rarebag._data import Block, Schema, Target
+from rarebag._data.column import DATE, ZONED_DATE
 from rarebag._learners.generic import fit_clone
-from rarebag._learners.learner import Job, Learner
+from rarebag._learners.learner import Learner
+from rarebag._learners.levels import events_by_level, relative_variance
 from rarebag._learners.linear.design import LinearDesign
-from rarebag._learners.linear.newton import fit_ridge, solve
 from rarebag._learners.linear.pool import LinearPool
-from rarebag._plan import pilot_sample
-from rarebag._runtime import Data, RowStore
+from rarebag._learners.linear.scaling import Scaling
+from rarebag._learners.linear.whole_table import MOST_TERMS, fit_whole_table
+from rarebag._learners.newton import Prior, in_memory, log_loss, minimise
+from rarebag._learners.task import Task, known_log_odds
+from rarebag._learners.training import Job, Training
+from rarebag._prior import Sigmoid, shift_to_rate
+from rarebag._runtime import Data
 
-_DESIGN_ROWS = 30_000  # majority rows from which scales are learned
-_FEW_VALUES = 10
-_MAX_NEWTON_COLUMNS = 150  # a Hessian costs the square of this for each row
+_PLENTY = 15  # events for each coefficient, from which they need no shrinking
+_SLIGHT_PENALTY = 0.05  # it keeps a level without events finite
+_PENALTIES = (256.0, 64.0, 16.0, 4.0, 1.0, 0.25)
+_MANY_LEVELS, _PENALTY_ON_NOISE = 20, 1000.0
 
 
-class Line(NamedTuple):
-    """A member: coefficients in the user's units, and the Hessian in standard ones."""
+class Path(NamedTuple):
+    """A member at each penalty: its coefficients with the intercept, and its held-out loss."""
 
-    coef: NDArray
-    intercept: float
-    hessian: NDArray | None = None
+    coefs: list[NDArray]
+    losses: list[float]
 
 
 class LinearLearner(Learner):
     """Fits the user's ``LogisticRegression`` as it is, or its own on a standardised design."""
 
-    can_share = True
+    can_share = flags_all_gaps = True
+    sample_rows = 30_000
 
-    def __init__(self, estimator: Any = None) -> None:
-        self.estimator = estimator
+    def __init__(self, instance: Any = None, overlay: Mapping[str, Any] | None = None) -> None:
+        self.instance, self.penalty = instance, _read_penalty(overlay or {})
 
-    def prepare(
-        self, schema: Schema, store: RowStore, target: Target, rng: np.random.Generator
-    ) -> None:
-        super().prepare(schema, store, target, rng)
-        if self.estimator is not None and schema.categories:
-            column = LinearDesign.outline(schema).labels[min(schema.categories)]
-            raise ValueError(
-                f"Column {column!r} holds categories, which a LogisticRegression instance cannot "
-                'read. Use estimator="logistic", which encodes them.'
-            )
-        sample = pilot_sample(target, rng, _DESIGN_ROWS)
-        job = (LinearDesign.outline(schema), store.take(sample.rows), sample.weight)
-        [self.design] = store.run(_learn_design, [job])
-        if self.estimator is not None:
+    def prepare(self, task: Task, sample: Any) -> None:
+        super().prepare(task, sample)
+        schema = task.schema
+        self.design = task.shared.get("design") or LinearDesign.outline(schema).fitted(
+            sample.X, sample.weight
+        )
+        task.shared["design"] = self.design
+        # A straight line through time that has no trend would only run off.
+        dates = [j for j, _ in task.findings.horizons if schema.kinds[j] in (DATE, ZONED_DATE)]
+        self.unused = [*task.unused, *dates]
+        if self.instance is not None:
+            _refuse_for_instance(task)
             self.design.flagged = self.design.flagged[:0]
-        width, n_numeric = len(self.design.sources), len(self.design.numeric)
-        self.centre = np.pad(self.design.centre, (0, width - n_numeric))
-        self.scale = np.pad(self.design.scale, (0, width - n_numeric), constant_values=1)
-        self.can_thin = self.estimator is None and width <= _MAX_NEWTON_COLUMNS
+            return
+        self.scaling = Scaling.of(self.design, self.unused, sample.X)
+        n_terms = len(self.scaling.fitted) - len(schema.categories)
+        has_plenty = task.n_events >= _PLENTY * max(n_terms, 1)
+        self.finishes = len(self.scaling.fitted) <= MOST_TERMS and not task.textbook
+        self.can_thin = self.finishes and self.scaling.is_narrow
+        if self.penalty is None and has_plenty:
+            self.penalty, self.calibrated = _SLIGHT_PENALTY, self.finishes
+        self.validates = self.penalty is None
+        self.least_penalties = self._penalties_by_level(sample) * self.validates
 
-    def fit(self, train: Data, valid: Data | None, job: Job) -> Line:
-        if self.estimator is not None:
-            train = train._replace(X=train.X.astype(np.float64, copy=False))
-            model = fit_clone(self.estimator, train, job.seed, self.weighted or job.reweighted)
-            return Line(model.coef_[0], model.intercept_[0] if model.fit_intercept else 0.0)
-        X, centre = self._standardise(train.X)
-        fitted, hessian = fit_ridge(X, train.y, train.weight / self.unit, exact=self.can_thin)
-        coef = fitted[:-1] / self.scale
-        return Line(coef, fitted[-1] - centre @ coef, hessian)
+    def pilot(self, train: Data, job: Job, offsets: NDArray) -> LinearPool:
+        return self.pool(self._path(train, None, job, [1.0]).coefs, offsets)
+
+    def fit(self, train: Data, valid: Data | None, job: Job) -> Path:
+        if job.earlier is not None or valid is None:
+            return self._path(train, None, job, [self.penalty or 1.0])
+        return self._path(train, valid, job, _PENALTIES)
+
+    def fit_members(self, training: Training) -> list:
+        paths = training.run(self.fit)
+        best = int(np.sum([path.losses for path in paths], axis=0).argmin())
+        if len(paths[0].coefs) > 1:
+            self.penalty = _PENALTIES[best]
+        return [path.coefs[best] for path in paths]
 
     def pool(self, members: list, offsets: NDArray) -> LinearPool:
-        coefs, intercepts, _ = zip(*members, strict=True)
-        return LinearPool(
-            offsets, np.array(coefs), np.array(intercepts), self.design, self.estimator is None
+        coefs = np.array(members)
+        return LinearPool(offsets, coefs[:, :-1], coefs[:, -1], self.design, self.instance is None)
+
+    def finish(self, pool: Any, line: Sigmoid, training: Training, sample: Any) -> LinearPool:
+        task = self.task
+        usual = np.ravel(sample.weight @ self.design.expand(sample.X)) / sample.weight.sum()
+        pool = replace(pool, usual=usual, unused=self.unused)
+        if self.instance is None and self.finishes:
+            start = self.scaling.from_users_units(pool.coef, pool.intercept)
+            prior = self._prior(self.penalty or 1.0)
+            optimum = fit_whole_table(start, prior, self.scaling, task, training)
+            in_units = self.scaling.to_users_units
+            covariance = in_units(in_units(optimum.covariance).T)
+            pool = pool.moved_to(in_units(optimum.coef))
+            pool = replace(
+                pool,
+                covariance=covariance,
+                penalty=self.penalty or 1.0,
+                error_kind=optimum.error_kind,
+            )
+        return pool.with_typical_levels(task.schema, (1 if task.event_label else -1) * line.slope)
+
+    def _path(self, train: Data, valid: Data | None, job: Job, penalties: Any) -> Path:
+        weight, offset = train.weight / self.task.unit, self.task.offset
+        if self.instance is not None:
+            return Path([self._fit_instance(train, job)], [0.0])
+        known = known_log_odds(offset, train.X)
+        at = in_memory(self.scaling(train.X), train.y, weight, known, self.scaling.is_narrow)
+        coef, path = np.zeros(len(self.scaling.fitted) + 1), Path([], [])
+        coef[-1] = shift_to_rate(known, weight, np.average(train.y, weights=weight))
+        held: Any = valid and self.scaling(valid.X)
+        for penalty in penalties:
+            coef, loss = minimise(at, coef, self._prior(penalty)), 0.0
+            if valid is not None:
+                scores = held @ coef + known_log_odds(offset, valid.X)
+                loss = log_loss(scores, valid.y, valid.weight)
+            path.coefs.append(self.scaling.to_users_units(coef))
+            path.losses.append(loss)
+        return path
+
+    def _fit_instance(self, train: Data, job: Job) -> NDArray:
+        used = np.delete(np.arange(train.X.shape[1]), self.unused)
+        X = (train.X[:, used] if self.unused else train.X).astype(np.float64, copy=False)
+        model = fit_clone(self.instance, train._replace(X=X), job, self.task)
+        # Before scikit-learn 1.8, a multinomial model of two classes split its log-odds in two.
+        factor = 2 if getattr(model, "multi_class", None) == "multinomial" else 1
+        coef = np.zeros(train.X.shape[1] + 1)
+        coef[used], coef[-1] = model.coef_[0], model.intercept_[0] if model.fit_intercept else 0
+        return factor * coef
+
+    def _prior(self, penalty: float) -> Prior:
+        sources = self.design.sources[self.scaling.fitted]
+        signs = np.zeros(len(sources) + 1)
+        for j, sign in self.task.monotone.items():
+            signs[np.flatnonzero(sources == j)[:1]] = sign  # the number, and not its flag
+        return Prior(np.append(np.maximum(penalty, self.least_penalties), 1e-9), signs)
+
+    def _penalties_by_level(self, sample: Data) -> NDArray:
+        """Return, by term, the penalty that the spread of a many-level column's rates calls for."""
+        task, is_event = self.task, sample.y == self.task.event_label
+        by_column = np.zeros(task.schema.n_features)
+        for j, weights in task.level_weights.items():
+            if len(weights) > _MANY_LEVELS:
+                counts = events_by_level(sample.X[is_event, j], sample.weight[is_event], weights)
+                by_column[j] = 1 / max(np.log1p(relative_variance(*counts)), 1 / _PENALTY_ON_NOISE)
+        return by_column[self.design.sources[self.scaling.fitted]]
+
+
+def _read_penalty(overlay: Mapping[str, Any]) -> float | None:
+    if unknown := [name for name in overlay if name != "C"]:
+        raise ValueError(f"estimator_params has {unknown[0]!r}, but logistic members take only C.")
+    if "C" not in overlay:
+        return None
+    C = overlay["C"]
+    if not isinstance(C, Real) or math.isnan(C) or C <= 0:
+        raise ValueError(f"C in estimator_params must be a positive number, got {C!r}.")
+    return max(1 / float(C), 1e-9)
+
+
+def _refuse_for_instance(task: Task) -> None:
+    if task.schema.categories:
+        column = task.schema.label(min(task.schema.categories))
+        raise ValueError(
+            f"Column {column!r} holds categories, which a LogisticRegression instance cannot "
+            'read. Use estimator="logistic", which encodes them.'
         )
-
-    def gradient(self, member: Line, rows: Data) -> NDArray:
-        X = self.design.expand(rows.X)
-        residual = rows.weight * (expit(X @ member.coef + member.intercept) - rows.y) / self.unit
-        total = residual.sum()
-        return np.append((residual @ X - total * self.centre) / self.scale, total)
-
-    def step(self, member: Line, gradient: NDArray) -> Line:
-        assert member.hessian is not None
-        step = solve(member.hessian, gradient)
-        # Sampling noise alone gives a decrement below one a coefficient. Far more means outliers,
-        # for which the sample's Hessian does not hold.
-        step /= max(1, np.sqrt(step @ gradient / len(step)))
-        change = step[:-1] / self.scale
-        return Line(member.coef - change, member.intercept - step[-1] + self.centre @ change)
-
-    def _standardise(self, block: Block) -> tuple[Block, NDArray]:
-        """Return the design on a common scale, and what was subtracted from its columns."""
-        X = self.design.expand(block)
-        if self.can_thin and sparse.issparse(X):
-            X = X.toarray()
-        if not sparse.issparse(X):
-            X -= self.centre
-            X /= self.scale
-            return X, self.centre
-        # Only columns with an entry in every row can be centred without filling the matrix.
-        centre = np.where(X.getnnz(axis=0) == X.shape[0], self.centre, 0)
-        X.data = (X.data - centre[X.indices]) / self.scale[X.indices]
-        return X, centre
-
-
-def _learn_design(outline: LinearDesign, block: Block, weight: NDArray) -> LinearDesign:
-    design = outline.fitted(block, weight)
-    # A column's only values may be tiny by chance, and a later, usual one would then swamp its
-    # row. Such columns take at least the scale that is typical among them.
-    counts = np.asarray((block != 0).sum(axis=0)).ravel()[design.numeric]
-    few = counts < _FEW_VALUES
-    if (seen := few & (counts > 0)).any():
-        design.scale[few] = np.maximum(design.scale[few], np.median(design.scale[seen]))
-    return design
+    task.refuse_constraints("a LogisticRegression instance")

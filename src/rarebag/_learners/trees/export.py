@@ -12,19 +12,29 @@ from rarebag._data import Schema
 from rarebag._data.column import NUMBER, TEXT
 from rarebag._learners.trees import model_text
 from rarebag._learners.trees.trees import Trees
+from rarebag._runtime import openmp_threads
 
 # These would end a name in the model's text, or break the JSON that SHAP and ONNX read.
 _UNSAFE_IN_NAME = re.compile(r'[\s\x00-\x1f",:=\[\]{}\\\ud800-\udfff]')
 _INTERVAL = re.compile(r"[(\[].+, .+[)\]]")
 
 
-def to_booster(trees: Trees, schema: Schema) -> lightgbm.Booster:
-    """Return the Booster whose raw score is the sum of these trees."""
-    text = model_text.write(_without_lone_leaves(trees), _safe_names(schema))
-    categories = json.dumps(_pandas_categories(schema))
-    booster = lightgbm.Booster(model_str=f"{text}\npandas_categorical:{categories}\n")
-    booster.params["objective"] = "binary"  # SHAP and ONNX look here
+def to_booster(classes: list[Trees], names: list[str], schema: Schema) -> lightgbm.Booster:
+    """Return the Booster whose raw scores are the sums of these trees."""
+    classes = list(map(_without_lone_leaves, classes))
+    most = max(map(len, classes))
+    classes = [_padded(trees, most) for trees in classes]
+    objective = "binary sigmoid:1" if len(classes) == 1 else f"multiclass num_class:{len(classes)}"
+    text = model_text.write(classes, _safe_names(names), objective=objective)
+    booster = load(f"{text}\npandas_categorical:{json.dumps(_pandas_categories(schema))}\n")
+    booster.params["objective"] = objective.split()[0]  # SHAP and ONNX look here
     return booster
+
+
+def load(text: str) -> lightgbm.Booster:
+    """Return the Booster of a model's text."""
+    with openmp_threads(1):
+        return lightgbm.Booster(model_str=text)
 
 
 def _without_lone_leaves(trees: Trees) -> Trees:
@@ -37,15 +47,20 @@ def _without_lone_leaves(trees: Trees) -> Trees:
     return replace(trees, n_splits=n_splits, value=value, count=trees.count[leaves])
 
 
-def _safe_names(schema: Schema) -> list[str]:
+def _padded(trees: Trees, size: int) -> Trees:
+    """Add trees that score zero, since each class must have as many."""
+    return Trees.join([trees, *[Trees.chain([0], [0.0], [0], [0.0])] * (size - len(trees))])
+
+
+def _safe_names(headers: list[str]) -> list[str]:
     """Keep the names that LightGBM can hold, and give the others distinct stand-ins."""
-    headers = schema.headers or [f"Column_{j}" for j in range(schema.n_features)]
-    names, taken = [], set(headers)
+    names, taken, given = [], set(headers), set()
     for j, header in enumerate(headers):
         name = _UNSAFE_IN_NAME.sub("_", header) or "_"
-        while name != header and name in taken:
+        while (name != header and name in taken) or name in given:
             name += f"_{j}"
         taken.add(name)
+        given.add(name)
         names.append(name)
     return names
 

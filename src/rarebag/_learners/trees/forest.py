@@ -1,74 +1,179 @@
 """A pool of LightGBM members."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from rarebag._data import Block, Schema
+from rarebag._data import Block, Schema, dense
 from rarebag._learners.pool import Pool, add_to_baseline
 from rarebag._learners.trees import model_text
-from rarebag._learners.trees.export import to_booster
-from rarebag._learners.trees.program import can_translate
-from rarebag._learners.trees.scorer import Scorer
-from rarebag._learners.trees.trees import Trees
+from rarebag._learners.trees.derived import Derived, extended
+from rarebag._learners.trees.explainer import Explainer
+from rarebag._learners.trees.export import load, to_booster
+from rarebag._learners.trees.scorer import LightGBMScorer, Scorer, scorer_for
+from rarebag._learners.trees.trees import (
+    CATEGORICAL,
+    ZERO,
+    ZERO_IS_MISSING,
+    Member,
+    Trees,
+    starts_of,
+)
 from rarebag._prior import Sigmoid
+
+_DERIVED_ROWS = 2048  # whose derived columns stay in the processor's cache
 
 
 @dataclass(eq=False)
 class Forest(Pool):
-    """Each member's trees, and the parameters that LightGBM recorded for it."""
+    """Boosted members, and trees that adjust them all for values that training never had."""
 
-    members: list[Trees]
-    parameters: list[str]
+    members: list[Member]
     n_features: int
+    counts_splits: bool = False  # what the user sees as importance, in place of the gain
+    adjustments: list[Trees] = field(default_factory=list)
+    weights: NDArray | None = None  # by member, where they differ
 
     @cached_property
     def estimators(self) -> list:  # type: ignore[override]
-        names = [f"Column_{j}" for j in range(self.n_features)]
+        names = [f"Column_{j}" for j in range(self.width)]
         return [
-            lightgbm.Booster(model_str=model_text.write(trees, names, parameters))
-            for trees, parameters in zip(self.members, self.parameters, strict=True)
+            load(model_text.write([member.with_category_sets()], names, member.parameters))
+            for member in self.in_one_table()
+        ]
+
+    @property
+    def width(self) -> int:
+        """The table's columns and the derived ones."""
+        return self.n_features + sum(map(len, self._derived))
+
+    @property
+    def zero_is_missing(self) -> NDArray:
+        """The table's columns in which some split sends zero where it sends NaN."""
+        trees = Trees.join([member.trees for member in self.members])
+        features = trees.feature[trees.kind & (ZERO_IS_MISSING | CATEGORICAL) == ZERO_IS_MISSING]
+        return np.unique(features[features < self.n_features])
+
+    @property
+    def rounds(self) -> list[int]:
+        return [len(member.trees) for member in self.members]
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        if len(self.members) != len(self.offsets) or self.n_features != schema.n_features:
+            raise ValueError("its members do not match its columns")
+        for member in [*self.members, *map(Member, self.adjustments)]:
+            member.trees.check(self.n_features + len(member.derived or ()))
+            if any(len(table) != len(schema.categories[j]) + 2 for j, table in member.codes):
+                raise ValueError("its risk codes do not match its categories")
+
+    def select(self, members: Any) -> Self:
+        kept = np.arange(len(self.members))[members]
+        weights = None if self.weights is None else self.weights[kept]
+        own = [self.members[k] for k in kept.tolist()]
+        return replace(self, offsets=self.offsets[kept], members=own, weights=weights)
+
+    def weighted(self, weights: NDArray) -> Self:
+        return replace(self, weights=weights)
+
+    def extend(self, block: Block) -> Block:
+        """Return a block with every member's derived columns after its own."""
+        return extended(block, [derived(block) for derived in self._derived])
+
+    def raw_scores(self, block: Block) -> NDArray:
+        parts, count = self.scorer.by_member(self.extend(block)), len(self.members)
+        return parts[:count] / self.shares[:, None] + parts[count:].sum(axis=0)
+
+    def score(self, block: Block) -> NDArray:
+        if self._derived and block.shape[0] > _DERIVED_ROWS:
+            starts = range(0, block.shape[0], _DERIVED_ROWS)
+            return np.concatenate([self.score(block[i : i + _DERIVED_ROWS]) for i in starts])
+        return self.scorer.total(self.extend(block)) - self._mean_offset
+
+    def importances(self) -> NDArray:
+        trees = Trees.join([member.trees for member in self.in_one_table()])
+        amounts = np.repeat(self.shares, [len(member.trees.feature) for member in self.members])
+        amounts *= 1 if self.counts_splits else trees.gain
+        return self._credited(np.bincount(trees.feature, amounts, self.width)[None] * 1.0)[0]
+
+    def contributions(self, block: Block) -> Any:
+        parts = self._explainer(self.extend(block))
+        if self._derived:
+            parts = extended(self._credited(parts[:, :-1]), [dense(parts[:, -1:])])
+        return add_to_baseline(parts, -self._mean_offset)
+
+    def encode(self, schema: Schema, pools: list, block: Block) -> Block:
+        block = extended(block, [derived(block) for pool in pools for derived in pool._derived])
+        if not any(len(pool.zero_is_missing) for pool in pools):
+            return block.astype(np.float64)
+        # ONNX graphs follow a split's default for NaN alone.
+        X, own = dense(block).astype(np.float64), np.concatenate([p.zero_is_missing for p in pools])
+        X[:, own] = np.where(np.abs(X[:, own]) <= ZERO, np.nan, X[:, own])
+        return X
+
+    def to_lightgbm(self, schema: Schema, pools: list, lines: list[Sigmoid]) -> lightgbm.Booster:
+        names = list(schema.headers or (f"Column_{j}" for j in range(self.n_features)))
+        classes = []
+        for pool, line in zip(pools, lines, strict=True):
+            trees = pool._plain_trees().scaled(line.slope)
+            trees.value[: trees.leaf_start[1]] += line(-pool._mean_offset)
+            classes.append(self._with_derived_from(len(names), trees))
+            names += [name for derived in pool._derived for name in derived.names(names)]
+        return to_booster(classes, names, schema)
+
+    def in_one_table(self) -> list[Member]:
+        """Return the members with their features numbered as the columns of `extend`."""
+        starts = self.n_features + starts_of([len(member.derived or ()) for member in self.members])
+        return [
+            replace(member, trees=self._with_derived_from(start, member.trees))
+            for member, start in zip(self.members, starts.tolist(), strict=False)
         ]
 
     @cached_property
-    def _scorer(self) -> Scorer | None:
-        return Scorer(self.members) if all(map(can_translate, self.members)) else None
+    def scorer(self) -> Scorer | LightGBMScorer:
+        """Sums the members' shares of the pool's score, from the columns of `extend`."""
+        return scorer_for(self._terms(), self.width)
 
     @cached_property
-    def _mean(self) -> Trees:
-        """The trees whose sum is the members' mean."""
-        trees = Trees.join(self.members)
-        if trees.linear:
+    def shares(self) -> NDArray:  # type: ignore[override]
+        weights = np.ones(len(self.members)) if self.weights is None else self.weights
+        return weights / weights.sum()
+
+    @cached_property
+    def _derived(self) -> list[Derived]:
+        return [member.derived for member in self.members if member.derived is not None]
+
+    @cached_property
+    def _mean_offset(self) -> float:
+        return float(self.shares @ self.offsets)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._plain_trees())
+
+    def _with_derived_from(self, start: int, trees: Trees) -> Trees:
+        moved = (start - self.n_features) * (trees.feature >= self.n_features)
+        return replace(trees, feature=(trees.feature + moved).astype(np.int32))
+
+    def _credited(self, amounts: Any) -> Any:
+        """Hand what derived columns have, in each row, to the columns that they come from."""
+        if not self._derived:
+            return amounts
+        credit = sparse.vstack([derived.credit(self.n_features) for derived in self._derived])
+        return amounts[:, : self.n_features] + amounts[:, self.n_features :] @ credit.tocsr()
+
+    def _terms(self) -> list[Member]:
+        """Return the models whose sum is the pool's raw score."""
+        pairs = zip(self.in_one_table(), self.shares.tolist(), strict=True)
+        scaled = [replace(member, trees=member.trees.scaled(share)) for member, share in pairs]
+        return [*scaled, *map(Member, self.adjustments)]
+
+    def _plain_trees(self) -> Trees:
+        if self.members[0].trees.linear:
             raise ValueError("Members with linear_tree=True have no contributions and no export.")
-        return replace(trees, value=trees.value / len(self.members))
-
-    @cached_property
-    def _explainer(self) -> Callable:
-        from rarebag._learners.trees.shapley import Explainer
-
-        return Explainer(self._mean)
-
-    def raw_scores(self, block: Block) -> NDArray:
-        if self._scorer is not None:
-            return self._scorer.scores(block)
-        return np.array([b.predict(block, raw_score=True, num_threads=1) for b in self.estimators])
-
-    def importances(self) -> NDArray:
-        trees = Trees.join(self.members)
-        return np.bincount(trees.feature, trees.gain, self.n_features).astype(np.float64)
-
-    def contributions(self, block: Block) -> Any:
-        return add_to_baseline(self._explainer(block), -self.offsets.mean())
-
-    def encode(self, schema: Schema, block: Block) -> Block:
-        return block.astype(np.float64)
-
-    def to_lightgbm(self, schema: Schema, line: Sigmoid) -> lightgbm.Booster:
-        value = line.slope * self._mean.value
-        value[: self._mean.leaf_start[1]] += line(-self.offsets.mean())
-        return to_booster(replace(self._mean, value=value), schema)
+        return Trees.join([member.with_category_sets() for member in self._terms()])

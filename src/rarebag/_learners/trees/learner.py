@@ -1,41 +1,53 @@
 """Fit LightGBM members."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from rarebag._data import Schema, Target
-from rarebag._learners.learner import Job, Learner
-from rarebag._learners.trees import model_text
-from rarebag._learners.trees.boosting import boost
+from rarebag._learners.learner import Learner
+from rarebag._learners.task import Task
+from rarebag._learners.training import Job, Training
+from rarebag._learners.trees import model_text, parameters
+from rarebag._learners.trees.boosting import Rows, boost
+from rarebag._learners.trees.deriving import (
+    KINDS_FOR_LARGE_TABLES,
+    KINDS_FOR_SMALL_TABLES,
+    Kind,
+    derive,
+)
 from rarebag._learners.trees.forest import Forest
-from rarebag._learners.trees.instance import check_columns, read_instance
-from rarebag._learners.trees.recipe import INSTANCE_STEP_BOUND, PILOT, Recipe, member_recipe
-from rarebag._learners.trees.scorer import Scorer
-from rarebag._learners.trees.trees import Trees
-from rarebag._runtime import Data, RowStore
+from rarebag._learners.trees.recipe import (
+    FOR_SHARES,
+    PILOT,
+    Recipe,
+    instance_recipe,
+    member_recipe,
+    with_leaf_size_as_hessian,
+)
+from rarebag._learners.trees.scorer import scorer_for
+from rarebag._learners.trees.trees import Member, Trees
+from rarebag._learners.trees.typical import with_typical_rows
+from rarebag._learners.trees.view import View
+from rarebag._plan import WEAK_SIGNAL
+from rarebag._prior import Sigmoid, shift_to_rate
+from rarebag._runtime import Data
 
-_STEP_PENALTY = 5.0
-# LightGBM's storage for mostly-zero columns crashes if another thread changes its thread count.
-# It is used only on wide tables, which it makes several times faster.
-_MOST_DENSE_COLUMNS = 100
+_LEAST_MISS = 0.1  # of the events, by which members overstate the risk of rows they have not met
+_SMALL_TABLE = 100_000
 
 
-@dataclass
-class Member:
-    """One boosted model."""
+class Grown(NamedTuple):
+    """A member's trees, whose features are those of its own view."""
 
+    view: View
     trees: Trees
     parameters: str
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer([self.trees])
 
 
 class TreeLearner(Learner):
@@ -43,66 +55,146 @@ class TreeLearner(Learner):
 
     can_share = True
 
-    def __init__(self, estimator: Any = None) -> None:
-        self.estimator = estimator
-        self.instance = None if estimator is None else read_instance(estimator)
-        self.can_stop = self.instance is None or self.instance.can_stop
-        self.can_thin = self.instance is None or self.instance.can_move_leaves
-
-    def prepare(
-        self, schema: Schema, store: RowStore, target: Target, rng: np.random.Generator
-    ) -> None:
-        super().prepare(schema, store, target, rng)
-        self.n_events = target.n_events
-        if self.instance:
-            check_columns(self.estimator, schema)
-            self.unit = 1.0
-        named = self.instance.categorical if self.instance else []
-        listed = {(schema.headers or []).index(j) if isinstance(j, str) else j for j in named}
-        self.categorical = sorted(listed | set(schema.categories))
-        dense = schema.n_features <= _MOST_DENSE_COLUMNS
-        self.storage = {"is_enable_sparse": False} if dense else {}
-
-    def fit(self, train: Data, valid: Data | None, job: Job) -> Member:
-        if self.instance is None:
-            recipe = member_recipe(self.n_events, self.schema.n_features, valid is not None)
-            params = self.storage | recipe.params | {"seed": job.seed}
+    def __init__(self, instance: Any, overlay: Mapping[str, Any] | None, derives: bool) -> None:
+        self.is_instance = instance is not None
+        if instance is None:
+            self.params = parameters.of_overlay(overlay or {})
         else:
-            recipe = Recipe(self.instance.params, self.instance.rounds)
-            recipe = recipe._replace(patience=self.instance.patience or recipe.patience)
-            params, seed = recipe.params, self.instance.seed
-            if job.reweighted or valid is not None:
-                bound = INSTANCE_STEP_BOUND if self.instance.needs_step_bound else {}
-                seed = int(seed) + job.index if isinstance(seed, Integral) else job.seed
-                params = self.storage | params | bound | {"seed": seed}
-            elif seed is not None:  # the member is then what a clone of the instance would be
-                params = params | {"seed": int(seed) if isinstance(seed, Integral) else job.seed}
-        if job.like is not None:
-            recipe = recipe._replace(rounds=len(job.like.trees))
-        return self._boost(recipe._replace(params=params), train, valid, job)
+            self.params = parameters.of_instance(instance)
+        self.can_stop = self.can_thin = parameters.can_stop(self.params)
+        self.derives = derives
+        if derives and parameters.counts_on_positions(self.params):
+            raise ValueError(
+                "derive_features adds columns, so it cannot go with LightGBM parameters that list "
+                "the columns, or with linear_tree. For monotonic constraints, use monotonic_cst."
+            )
 
-    def pilot(self, train: Data, job: Job) -> Member:
-        params = self.storage | PILOT.params | {"seed": job.seed}
-        return self._boost(PILOT._replace(params=params), train, None, job)
+    def prepare(self, task: Task, sample: Data | None) -> None:
+        super().prepare(task, sample)
+        parameters.check_columns(self.params, task.schema)
+        if task.monotone and "monotone_constraints" in self.params:
+            raise ValueError("Pass monotonic_cst or LightGBM's monotone_constraints, not both.")
+        self.is_small = task.n_rows < _SMALL_TABLE
+        kinds = KINDS_FOR_SMALL_TABLES if self.is_small else KINDS_FOR_LARGE_TABLES
+        self.kinds: Sequence[Kind] = kinds if self.derives else [Kind()]
+        self.n_views, self.fits_shares = len(self.kinds), task.one_of_many
+        self.as_given = self.is_instance and task.textbook
+        self.coded = not (self.as_given or parameters.sets_categories(self.params))
+        listed = parameters.categorical_columns(self.params, task.schema)
+        self.categorical = [] if self.coded else sorted({*listed, *task.schema.categories})
+
+    def pilot(self, train: Data, job: Job, offsets: NDArray) -> Forest:
+        view, codes = View.learn(train, self.task, job.seed, coded=True, in_place=False)
+        rows = self._rows(view(train.X, codes), train, self.task.unit)
+        grown = Grown(view, *_grow(PILOT.overlaid({"seed": job.seed}), rows, None, [], job))
+        return Forest(offsets, [self._member(grown)], self.task.schema.n_features)
+
+    def fit(self, train: Data, valid: Data | None, job: Job) -> Grown:
+        """Boost a member, or go on boosting the one that the job resumes."""
+        before: Grown | None = job.resumes
+        in_place = self.as_given or parameters.counts_on_positions(self.params)
+        view, codes = View.learn(
+            train,
+            self.task,
+            job.seed,
+            coded=self.coded,
+            in_place=in_place,
+            like=before and before.view,
+        )
+        kind = self.kinds[job.index % self.n_views]
+        if before is None and self.derives:
+            view.derived = derive(train, self.task, kind, partial(self._first_fit, job))
+        recipe = self._recipe(view, valid is not None, job, kind.random_cuts)
+        if parameters.depends_on_threads(recipe.params):
+            job = replace(job, n_threads=1)
+        rows = self._rows(view(train.X, codes), train, 1.0 if self.as_given else self.task.unit)
+        held = None if valid is None else self._rows(view(valid.X), valid, 1.0)
+        categorical = np.flatnonzero(np.isin(view.columns, self.categorical)).tolist()
+        if before is None:
+            return Grown(view, *_grow(recipe, rows, held, categorical, job))
+        score = scorer_for([Member(before.trees)], rows.X.shape[1]).total
+        rows, held = rows.plus(score(rows.X)), held and held.plus(score(held.X))
+        more, _ = model_text.parse(
+            boost(recipe.after(len(before.trees)), rows, held, categorical, job)
+        )
+        return before._replace(trees=Trees.join([before.trees, more]))
+
+    def fit_members(self, training: Training) -> list:
+        """Boost on the working sample; then on the rest of each subset, where it was misjudged."""
+        grown, plan = training.run(self.fit), training.plan
+        members = list(map(self._member, grown))
+        if not plan.is_thin:
+            return members
+        pools = [self.pool([member], np.zeros(1)) for member in members]
+        scores = training.score_subsets(pools, self.task.offset)
+        if self.fits_shares:  # the scores are logs of probabilities
+            scores = [logit(np.exp(np.minimum(own, -1e-6))) for own in scores]
+        misses = [plan.overstated(k, own) for k, own in enumerate(scores[: plan.layout.n_members])]
+        if np.mean(misses) < _LEAST_MISS:
+            return members
+        return list(map(self._member, training.resume(self.fit, grown, scores)))
 
     def pool(self, members: list, offsets: NDArray) -> Forest:
-        trees, parameters = [m.trees for m in members], [m.parameters for m in members]
-        return Forest(offsets, trees, parameters, self.schema.n_features)
+        if self.fits_shares:
+            offsets = np.log(expit(logit(self.task.rate) + offsets) / self.task.rate)
+        by_splits = self.params.get("importance_type") == "split"
+        return Forest(offsets, members, self.task.schema.n_features, by_splits)
 
-    def gradient(self, member: Member, rows: Data) -> NDArray:
-        return member.scorer.sum_by_leaf(
-            rows.X, lambda scores, at: rows.weight[at] * (expit(scores) - rows.y[at]) / self.unit
-        )
+    def finish(self, pool: Any, line: Sigmoid, training: Training, sample: Any) -> Forest:
+        return pool if self.as_given else with_typical_rows(pool, line, sample, self.task)
 
-    def step(self, member: Member, gradient: NDArray) -> Member:
-        trees = member.trees
-        gradient = gradient[np.arange(gradient.shape[1]) <= trees.n_splits[:, None]]
-        hessian = np.where(np.repeat(trees.n_splits > 0, trees.n_splits + 1), trees.weight, np.inf)
-        # Each tree could explain the whole gradient, so they share one step between them. The
-        # gradient in the divisor keeps any row's log-odds from moving by more than 1.
-        step = gradient / (hessian + _STEP_PENALTY + np.abs(gradient)) / len(trees)
-        return Member(replace(trees, value=trees.value - step), member.parameters)
+    def _member(self, grown: Grown) -> Member:
+        return grown.view.member(grown.trees, grown.parameters, self.task.schema.n_features)
 
-    def _boost(self, recipe: Recipe, train: Data, valid: Data | None, job: Job) -> Member:
-        train = train._replace(weight=train.weight / self.unit)
-        return Member(*model_text.parse(boost(recipe, train, valid, self.categorical, job)))
+    def _first_fit(self, job: Job, rows: Data) -> tuple[NDArray, NDArray, NDArray]:
+        """Return a quick model's residuals and curvature on these rows, and its columns' gains."""
+        rows = rows._replace(weight=rows.weight * self.task.unit)
+        view, codes = View.learn(rows, self.task, job.seed, coded=True, in_place=False)
+        own = self._rows(view(rows.X, codes), rows, self.task.unit)
+        recipe = PILOT.overlaid({"seed": job.seed, "num_leaves": 6, "num_iterations": 10})
+        trees, _ = _grow(recipe, own, None, [], job)
+        scores = scorer_for([Member(trees)], len(view.columns)).total(own.X)
+        p = expit(own.plus(scores).start)
+        gains = np.bincount(view.columns[trees.feature], trees.gain, rows.X.shape[1])
+        return own.weight * (own.y - p), own.weight * p * (1 - p), gains
+
+    def _recipe(self, view: View, stops: bool, job: Job, random_cuts: bool) -> Recipe:
+        task, params = self.task, dict(self.params)
+        seed = params.pop("seed", None)
+        if isinstance(seed, Integral):
+            params["seed"] = int(seed) + (0 if self.as_given else job.index)
+        elif seed is not None or not self.as_given:
+            params["seed"] = job.seed
+        if job.reweighted and "min_data_in_leaf" in params:
+            params = with_leaf_size_as_hessian(params, task)
+        if task.monotone:
+            signs = [task.monotone.get(j, 0) for j in view.columns]
+            params["monotone_constraints"] = signs + [0] * len(view.derived or ())
+        if self.fits_shares:
+            params |= FOR_SHARES
+        if job.earlier is not None:
+            params["num_iterations"] = len(job.earlier.trees)
+        if self.is_instance:
+            return instance_recipe(task, params)
+        stops |= job.earlier is not None
+        # Each view meets each style.
+        variant = job.index + self.derives * (job.index // self.n_views)
+        slow = job.signal < WEAK_SIGNAL or (self.derives and self.is_small)
+        recipe = member_recipe(task, variant, stops, slow=slow, random_cuts=random_cuts)
+        return recipe.overlaid(params)
+
+    def _rows(self, X: Any, data: Data, unit: float) -> Rows:
+        offset = self.task.offset
+        return Rows(X, data.y, data.weight / unit, None if offset is None else offset(data.X))
+
+
+def _grow(
+    recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, job: Job
+) -> tuple[Trees, str]:
+    base = 0.0
+    if train.start is not None:  # LightGBM then no longer starts from the event rate
+        base = shift_to_rate(train.start, train.weight, np.average(train.y, weights=train.weight))
+        train, valid = train.plus(base), valid and valid.plus(base)
+    trees, recorded = model_text.parse(boost(recipe, train, valid, categorical, job))
+    trees.value[: trees.leaf_start[1]] += base
+    return trees, recorded

@@ -1,7 +1,7 @@
 """Read and write LightGBM's text format, in which each tree is a run of `key=values` lines."""
 
 import re
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from rarebag._learners.trees.trees import CATEGORICAL, Trees, starts_of
 
 _LINEAR_LINES = re.compile(r"\nis_linear=1\n(.*?)\nshrinkage=", re.DOTALL)
-_SCALED_IN_LINEAR = re.compile(r"^(leaf_const|leaf_coeff)=(.*)", re.MULTILINE)
 
 
 def parse(text: str) -> tuple[Trees, str]:
@@ -24,11 +23,7 @@ def parse(text: str) -> tuple[Trees, str]:
     if "\naverage_output\n" in body:
         scale /= len(n_splits)
 
-    def scaled(line: re.Match) -> str:
-        return f"{line[1]}={_spelled(scale * np.array(line[2].split(), float))}"
-
     widths = np.diff(numbers("cat_boundaries", np.int64))
-    weight = np.fromstring(" ".join(w or "0" for w in _lines(body, "leaf_weight")), sep=" ")
     trees = Trees(
         n_splits,
         numbers("split_feature", np.int32),
@@ -38,28 +33,39 @@ def parse(text: str) -> tuple[Trees, str]:
         np.column_stack([numbers(f"{side}_child", np.int32) for side in ("left", "right")]),
         widths[widths > 0],  # the boundaries restart with each tree
         numbers("cat_threshold", np.int64).astype(np.uint32),
-        scale * numbers("leaf_value"),
+        numbers("leaf_value"),
         np.maximum(numbers("leaf_count", np.int64), 1),  # a random forest leaves 0 in a lone leaf
-        weight,
-        [_SCALED_IN_LINEAR.sub(scaled, lines) for lines in _LINEAR_LINES.findall(body)],
+        _LINEAR_LINES.findall(body),
     )
-    return trees, rest.partition("\nparameters:\n")[2].partition("\nend of parameters")[0]
+    return trees.scaled(scale), rest.partition("\nparameters:\n")[2].partition(
+        "\nend of parameters"
+    )[0]
 
 
-def write(trees: Trees, names: list[str], parameters: str = "[objective: binary]\n") -> str:
-    """Return the text of a binary model with these trees and features."""
+def write(
+    classes: list[Trees],
+    names: list[str],
+    parameters: str = "",
+    objective: str = "binary sigmoid:1",
+) -> str:
+    """Return the text of a model with these features, and equally many trees for each class."""
     header = [
-        "tree\nversion=v4\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0",
-        f"max_feature_idx={len(names) - 1}",
-        "objective=binary sigmoid:1",
+        f"tree\nversion=v4\nnum_class={len(classes)}\nnum_tree_per_iteration={len(classes)}",
+        f"label_index=0\nmax_feature_idx={len(names) - 1}\nobjective={objective}",
         f"feature_names={' '.join(names)}",
-        f"feature_infos={' '.join(_ranges(trees, len(names)))}\n",
+        f"feature_infos={' '.join(_ranges(Trees.join(classes), len(names)))}\n",
     ]
-    counts = trees.totals(trees.count)[: len(trees.feature)]
-    means = trees.totals(trees.count * trees.value)[: len(trees.feature)] / counts
-    bodies = (f"Tree={i}\n{_tree(trees, i, counts, means)}\n\n" for i in range(len(trees)))
+    in_turn = chain.from_iterable(zip(*map(_bodies, classes), strict=True))
+    bodies = (f"Tree={i}\n{body}\n\n" for i, body in enumerate(in_turn))
+    parameters = parameters or f"[objective: {objective.split()[0]}]\n"
     footer = f"end of trees\n\nparameters:\n{parameters}\nend of parameters\n"
     return "\n".join([*header, *bodies, footer])
+
+
+def _bodies(trees: Trees) -> list[str]:
+    counts = trees.totals(trees.count)[: len(trees.feature)]
+    means = trees.totals(trees.count * trees.value)[: len(trees.feature)] / counts
+    return [_tree(trees, i, counts, means) for i in range(len(trees))]
 
 
 def _lines(text: str, key: str) -> list[str]:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._learners.trees.trees import CATEGORICAL, ZERO_IS_MISSING, Trees, starts_of
+from rarebag._learners.trees.trees import CATEGORICAL, Member, Trees, starts_of
 
-_LEVELS = 255  # thresholds that one plane can tell apart
+LEVELS = 255  # thresholds that one plane can tell apart
+CELLS = 2048  # in the index of one feature's edges
 _MOST_LEAVES = 256  # a leaf's number is held in one byte
 
 
@@ -22,71 +23,101 @@ class Program(NamedTuple):
 
     features: NDArray  # the columns that some split uses
     edges: NDArray
-    edge_start: NDArray  # by feature; its last bin, after those between edges, is for NaN
+    edge_start: NDArray  # by feature; NaN has the last bin; without edges, values are bins already
     tables: NDArray
     table_start: NDArray  # by plane
+    lowest: NDArray  # by plane: the bin that its bytes count up from, or -1 if only its table knows
     plane_start: NDArray  # by feature
-    planes: NDArray  # (trees, splits)
-    tests: NDArray  # (trees, splits, 3): the leaf that is split, the mask and the limit
+    tests: NDArray  # (distinct tests, 3): the plane, the mask and the limit
+    splits: NDArray  # (trees, splits, 2): the leaf that is split, and the test
     children: NDArray  # (trees, splits, 2): left and right; leaf k is written ~k
     n_splits: NDArray
     values: NDArray  # (trees, leaves)
     tree_start: NDArray  # by member
+    # An index that shortens the search among the edges, and is made for the first large batch.
+    grids: NDArray = np.empty((0, 2))
+    firsts: NDArray = np.empty((0, CELLS), np.uint32)
+    spans: NDArray = np.empty(0, np.int64)
 
 
 def can_translate(trees: Trees) -> bool:
     """Return whether a program can express these trees."""
-    zero_is_missing = trees.kind & (ZERO_IS_MISSING | CATEGORICAL) == ZERO_IS_MISSING
-    return not (trees.linear or zero_is_missing.any()) and trees.n_splits.max() < _MOST_LEAVES
-
-
-def translate(members: list[Trees]) -> Program:
-    """Return the program for these members."""
-    trees = Trees.join(members)
-    n_splits, feature = trees.n_splits.astype(np.int64), trees.feature.astype(np.int64)
-    is_leaf = np.arange(n_splits.max() + 1) <= n_splits[:, None]
-    is_split = np.arange(n_splits.max() + 1) < n_splits[:, None]  # one spare, as they run in pairs
-    words = trees.words.astype("<u4").tobytes()
-
-    plane, mask, limit = np.zeros((3, len(feature)), np.int64)
-    order = np.argsort(feature, kind="stable")
-    features, first = np.unique(feature[order], return_index=True)
-    edges, n_planes = [], []
-    tables: list[NDArray] = []
-    for splits in np.split(order, first)[1:]:
-        if trees.kind[splits[0]] & CATEGORICAL:
-            bounds = (4 * trees.set_bounds[splits]).tolist()
-            encoded = _encode_categories([words[start:stop] for start, stop in bounds])
-        else:
-            encoded = _encode_thresholds(trees.threshold[splits], ~trees.nan_goes_left[splits])
-        own_edges, own_tables, own_plane, mask[splits], limit[splits] = encoded
-        plane[splits] = own_plane + len(tables)
-        edges.append(own_edges)
-        tables.extend(own_tables)
-        n_planes.append(len(own_tables))
-
-    source = _split_leaves(trees.children[:, 0], trees.split_start[trees.tree_of_split])
-    children = np.zeros((*is_split.shape, 2), np.int16)
-    children[is_split] = trees.children
-    planes = np.zeros(is_split.shape, np.uint32)
-    tests = np.zeros((*is_split.shape, 3), np.uint8)  # a mask of zero moves nothing
-    values = np.zeros(is_leaf.shape)
-    planes[is_split], tests[is_split] = plane, np.column_stack([source, mask, limit])
-    values[is_leaf] = trees.value
-    return Program(
-        features,
-        np.concatenate([np.empty(0), *edges]),
-        starts_of([len(part) for part in edges]),
-        np.concatenate([np.empty(0, np.uint8), *tables]),
-        starts_of([len(table) for table in tables]),
-        starts_of(n_planes),
-        planes,
-        tests,
-        children,
-        n_splits,
-        values,
-        starts_of([len(member) for member in members]),
+    return (
+        not (trees.linear or trees.takes_zero_for_missing) and trees.n_splits.max() < _MOST_LEAVES
     )
+
+
+def translate(members: list[Member]) -> Program:
+    """Return the program for these members."""
+    trees = Trees.join([member.trees for member in members])
+    n_splits, feature = trees.n_splits.astype(np.int64), trees.feature.astype(np.int64)
+    member = np.repeat(np.arange(len(members)), [len(own.trees.feature) for own in members])
+    codes = {(j, k): table for k, own in enumerate(members) for j, table in own.codes}
+    is_coded = np.isin(feature * len(members) + member, [j * len(members) + k for j, k in codes])
+    is_set = trees.kind & CATEGORICAL > 0
+    plane, mask, limit = np.zeros(len(feature), np.int64), *np.full((2, len(feature)), 255)
+
+    # A column is read once for each way in which it is split.
+    numeric = np.flatnonzero(~is_coded & ~is_set)
+    nan_right = ~trees.nan_goes_left[numeric]
+    first, plane[numeric], limit[numeric] = _read_numbers(
+        feature[numeric], trees.threshold[numeric], nan_right
+    )
+    readings, words = [first], trees.words.astype("<u4").tobytes()
+    n_planes = len(first.lowest)
+    for j in np.unique(feature[is_coded | is_set]).tolist():
+        if len(splits := np.flatnonzero((feature == j) & is_coded)):
+            users, own_plane = np.unique(member[splits], return_inverse=True)
+            tables = np.array([codes[j, k] for k in users.tolist()])
+            plane[splits], limit[splits] = (
+                own_plane + n_planes,
+                trees.threshold[splits].clip(0, 255),
+            )
+            readings.append(_Reading.of_column(j, np.empty(0), tables))
+            n_planes += len(tables)
+        if len(splits := np.flatnonzero((feature == j) & is_set & ~is_coded)):
+            sets = [words[start:stop] for start, stop in (4 * trees.set_bounds[splits]).tolist()]
+            edges, tables, number = _encode_categories(sets)
+            plane[splits], mask[splits], limit[splits] = number // 8 + n_planes, 1 << number % 8, 0
+            readings.append(_Reading.of_column(j, edges, tables))
+            n_planes += len(tables)
+    read = _Reading(*map(np.concatenate, zip(*readings, strict=True)))
+
+    is_leaf = np.arange(n_splits.max() + 1) <= n_splits[:, None]
+    is_split = np.arange(n_splits.max() + 1) < n_splits[:, None]
+    source = _split_leaves(trees.children[:, 0], trees.split_start[trees.tree_of_split])
+    keys, test = np.unique(plane << 16 | mask << 8 | limit, return_inverse=True)
+    tests = np.column_stack([keys >> 16, keys >> 8 & 255, keys & 255]).astype(np.uint32)
+    children, steps = (np.zeros((*is_split.shape, 2), dtype) for dtype in (np.int16, np.uint32))
+    values = np.zeros(is_leaf.shape)
+    children[is_split], values[is_leaf] = trees.children, trees.value
+    # On this grid every sum is exact, so the order of the trees cannot change its last bit.
+    step = 2.0 ** (np.frexp(np.abs(values).max(axis=1).sum() + 1)[1] - 52)
+    values = (values / step).round() * step
+    steps[is_split] = np.column_stack([source, test])
+    return Program(
+        *(read.features, read.edges, starts_of(read.n_edges), read.tables, starts_of(read.n_bins)),
+        *(read.lowest, starts_of(read.n_planes), tests, steps, children, n_splits, values),
+        starts_of([len(own.trees) for own in members]),
+    )
+
+
+class _Reading(NamedTuple):
+    """How some columns become planes."""
+
+    features: NDArray
+    n_edges: NDArray
+    n_planes: NDArray
+    edges: NDArray
+    n_bins: NDArray  # by plane
+    lowest: NDArray
+    tables: NDArray
+
+    @classmethod
+    def of_column(cls, j: int, edges: NDArray, tables: NDArray) -> "_Reading":
+        count, size = tables.shape
+        by_plane = np.full(count, size), np.full(count, -1)
+        return cls(*np.array([[j], [len(edges)], [count]]), edges, *by_plane, tables.ravel())  # type: ignore[call-arg]
 
 
 def _split_leaves(left_child: NDArray, first_of_tree: NDArray) -> NDArray:
@@ -97,13 +128,26 @@ def _split_leaves(left_child: NDArray, first_of_tree: NDArray) -> NDArray:
     return ~node
 
 
-def _encode_thresholds(threshold: NDArray, nan_right: NDArray) -> tuple:
-    """Give each run of 255 thresholds a plane for each way that NaN goes."""
-    edges, rank = np.unique(threshold, return_inverse=True)
-    kinds, plane = np.unique(rank // _LEVELS * 2 + nan_right, return_inverse=True)
-    tables = (np.arange(len(edges) + 2) - kinds[:, None] // 2 * _LEVELS).clip(0, _LEVELS)
-    tables[:, -1] = kinds % 2 * _LEVELS
-    return edges, tables.astype(np.uint8), plane, 255, rank % _LEVELS
+def _read_numbers(
+    feature: NDArray, threshold: NDArray, nan_right: NDArray
+) -> tuple[_Reading, NDArray, NDArray]:
+    """Give each run of 255 thresholds of a column a plane for each way that NaN goes.
+
+    Return the reading, and each split's plane and limit.
+    """
+    distinct, place = np.unique(threshold, return_inverse=True)
+    pairs, edge = np.unique(feature * len(distinct) + place, return_inverse=True)
+    features, n_edges = np.unique(pairs // max(len(distinct), 1), return_counts=True)
+    column = np.searchsorted(features, feature)
+    rank = edge - starts_of(n_edges)[column]
+    kinds, plane = np.unique((column << 32) + rank // LEVELS * 2 + nan_right, return_inverse=True)
+    n_bins, lowest = n_edges[kinds >> 32] + 2, (kinds & 0xFFFFFFFF) // 2 * LEVELS
+    starts = starts_of(n_bins)
+    tables = (np.arange(starts[-1]) - np.repeat(starts[:-1] + lowest, n_bins)).clip(0, LEVELS)
+    tables[starts[1:] - 1] = kinds % 2 * LEVELS
+    n_planes, edges = np.bincount(kinds >> 32), distinct[pairs % max(len(distinct), 1)]
+    reading = _Reading(features, n_edges, n_planes, edges, n_bins, lowest, tables.astype(np.uint8))
+    return reading, plane, rank % LEVELS
 
 
 def _encode_categories(left_sets: list[bytes]) -> tuple:
@@ -115,8 +159,8 @@ def _encode_categories(left_sets: list[bytes]) -> tuple:
     codes = np.flatnonzero(left.any(axis=0))
     # LightGBM truncates a value to get its code, so code 0 reaches down to -1.
     lower = np.where(codes, np.nextafter(codes, -1.0), -1.0)
-    edges = np.union1d(lower, np.nextafter(codes + 1, -1.0))
+    edges = np.union1d(np.append(lower, -1.0), np.nextafter(codes + 1, -1.0))
     right = np.ones((len(numbering), len(edges) + 2), np.uint8)
     right[:, np.searchsorted(edges, codes)] = 1 - left[:, codes]
     number = np.array([numbering[bits] for bits in left_sets])
-    return edges, np.packbits(right, axis=0, bitorder="little"), number // 8, 1 << number % 8, 0
+    return edges, np.packbits(right, axis=0, bitorder="little"), number

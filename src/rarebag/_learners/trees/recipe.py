@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rarebag._learners.task import Task
 from rarebag._plan import FEW_EVENTS
 
+ROUNDS_PER_PHASE = 3
 _MOST_LEAVES = 127
-_ROUNDS_TO_DOUBLE = 25
 
 
 class Recipe(NamedTuple):
@@ -16,38 +17,117 @@ class Recipe(NamedTuple):
     params: dict[str, Any]
     rounds: int  # at most
     patience: int = 10
-    leaves_at: Callable[[int], int] | None = None  # the tree size, by round
+    schedule: Callable[[int], dict[str, Any]] | None = None  # parameters that change, by round
+    metric: Any = None
+    samples_bins: bool = False
+
+    def after(self, done: int) -> "Recipe":
+        """Return the recipe for a few more rounds on other rows."""
+        schedule = self.schedule
+        rest = self._replace(rounds=max(self.rounds - done, 1), patience=self.patience // 2)
+        if schedule is None:
+            return rest
+        return rest._replace(
+            params=self.params | schedule(done), schedule=lambda more: schedule(done + more)
+        )
+
+    def overlaid(self, params: dict[str, Any]) -> "Recipe":
+        """Return the recipe with the user's parameters in place of its own."""
+        schedule = self.schedule
+        own = (
+            "num_iterations",
+            "early_stopping_round",
+            "metric",
+            "importance_type",
+            "categorical_feature",
+        )
+
+        def what_is_left(done: int) -> dict[str, Any]:
+            assert schedule is not None
+            return {name: value for name, value in schedule(done).items() if name not in params}
+
+        return Recipe(
+            self.params | {name: value for name, value in params.items() if name not in own},
+            params.get("num_iterations", self.rounds),
+            max(params.get("early_stopping_round", 0), 0) or self.patience,
+            schedule and what_is_left,
+            params.get("metric"),
+            self.samples_bins and params.keys().isdisjoint(("bin_construct_sample_cnt", "max_bin")),
+        )
 
 
-def member_recipe(n_events: int, n_features: int, stops: bool) -> Recipe:
+class _Style(NamedTuple):
+    first_leaves: float
+    rounds_to_double: float
+    first_rate: float
+    last_rate: float
+    step_bound: float  # at a rare rate Hessians are tiny, and a free Newton step overshoots
+    penalty: float
+    columns_per_tree: float
+    columns_per_split: float
+
+
+# Stumps suit smooth risks, and larger trees find pockets. With few events members take turns.
+_STUMPS_FIRST = _Style(2, 12, 0.3, 0.2, 2.0, 0.3, 0.7, 1.0)
+_TREES_FIRST = _Style(6, 25, 0.2, 0.2, 2.0, 1.0, 0.8, 0.6)
+
+
+def member_recipe(task: Task, index: int, stops: bool, *, slow: bool, random_cuts: bool) -> Recipe:
     """Return a member's settings. Without early stopping, the rounds follow the events."""
-    few, wide = n_events <= FEW_EVENTS, n_features > 1000
+    n_events = task.n_events
+    if n_events > FEW_EVENTS:
+        style = _Style(min(max(n_events / 1000, 8), 31), 18, 0.25, 0.25, 1.0, 2.0, 0.6, 1.0)
+    else:
+        style = _TREES_FIRST if index % 2 or not stops else _STUMPS_FIRST
+        if slow and stops:
+            style = style._replace(first_rate=0.17, last_rate=0.13)
     params = {
         "objective": "binary",
-        "learning_rate": 0.25,
-        # At a rare rate Hessians are tiny, and a free Newton step overshoots.
-        "max_delta_step": 1.0,
-        "lambda_l2": 1.0,
-        "min_data_in_leaf": 10 if wide else 3,  # columns that could fill no leaf are dropped
-        "min_sum_hessian_in_leaf": 0.05,
-        "feature_fraction": 0.8 if few else 0.6,
-        "feature_fraction_bynode": 0.6 if few else 1.0,
-        "max_bin": 127 if n_features <= 20 else 63,
-        "bin_construct_sample_cnt": 200_000 if wide else 20_000,
+        "max_delta_step": style.step_bound,
+        "lambda_l2": style.penalty,
+        # LightGBM guesses a leaf's rows from its Hessian, in which an event weighs next to nothing.
+        "min_data_in_leaf": 0,
+        "feature_fraction": style.columns_per_tree,
+        "feature_fraction_bynode": style.columns_per_split,
+        "max_bin": (63, 127, 31)[index % 3] if n_events <= FEW_EVENTS else 63,
     }
-    first_leaves = min(max(n_events / 1000, 6), 31)
 
-    def leaves_at(done: int) -> int:
-        # Simple or noisy tables stop while trees are small; the others go on to large ones.
-        return int(min(first_leaves * 2 ** (done / _ROUNDS_TO_DOUBLE), _MOST_LEAVES))
+    def schedule(done: int) -> dict[str, Any]:
+        phase = done // ROUNDS_PER_PHASE + index
+        leaves = style.first_leaves * 2 ** min(done / style.rounds_to_double, 8)
+        return {
+            # Simple or noisy tables stop while trees are small; the others go on to large ones.
+            "num_leaves": int(min(leaves, _MOST_LEAVES)),
+            "learning_rate": max(style.first_rate * 2 ** (-done / 30), style.last_rate),
+            # Tiny leaves are mostly noise, but are the only way to a small group at high risk.
+            "min_sum_hessian_in_leaf": 0.3 if phase % 3 else 0.002,
+            "extra_trees": random_cuts and phase % 2 == 1,
+        }
 
     # A fold of two or three events can go on gaining by chance.
     rounds = min(2000, 50 + n_events) if stops else int(min(max(2 * math.sqrt(n_events), 10), 60))
-    return Recipe(params | {"num_leaves": leaves_at(0)}, rounds, leaves_at=leaves_at)
+    return Recipe(
+        params | schedule(0), rounds, 12 if slow else 10, schedule=schedule, samples_bins=True
+    )
 
 
-# LightGBM's own defaults bound nothing, and at a rare rate its first trees then blow up.
-INSTANCE_STEP_BOUND = {"max_delta_step": 2.0}
+def instance_recipe(task: Task, params: dict[str, Any]) -> Recipe:
+    """Return the settings of an ``LGBMClassifier``."""
+    is_free = task.textbook or params.get("boosting") in ("rf", "random_forest")
+    # LightGBM's own defaults bound nothing, and at a rare rate its first trees then blow up.
+    bound = {} if is_free else {"max_delta_step": 2.0}
+    return Recipe({"objective": "binary", **bound}, 100).overlaid(params)
+
+
+def with_leaf_size_as_hessian(params: dict[str, Any], task: Task) -> dict[str, Any]:
+    """Turn a least number of rows in a leaf into the Hessian of so many average rows."""
+    hessian = params["min_data_in_leaf"] * task.rate * (1 - task.rate)
+    least = max(params.get("min_sum_hessian_in_leaf", 1e-3), hessian)
+    return params | {"min_data_in_leaf": 0, "min_sum_hessian_in_leaf": least}
+
+
+# Poisson's link makes each class's score the log of its probability, which a softmax only norms.
+FOR_SHARES = {"objective": "poisson", "poisson_max_delta_step": 1e-3}
 
 PILOT = Recipe(
     {
@@ -58,7 +138,7 @@ PILOT = Recipe(
         "min_data_in_leaf": 5,
         "feature_fraction": 0.5,
         "max_bin": 31,
-        "bin_construct_sample_cnt": 5000,
     },
     rounds=15,
+    samples_bins=True,
 )

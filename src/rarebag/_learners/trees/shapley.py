@@ -1,7 +1,6 @@
 """Exact Shapley values of trees, as LightGBM's ``pred_contrib`` defines them.
 
-LightGBM's own routine is slow, and crashes if another thread changes its thread count. Importing
-this module compiles ours, or loads it.
+Importing this module compiles its kernel, or loads it.
 
 On the way to a leaf, let z be the share of training rows that pass the splits on one feature, and
 o be 1 if this row passes them, else 0. With f(t) = z (1 - t) + o t, the feature's part of the
@@ -17,23 +16,22 @@ from itertools import pairwise
 import numpy as np
 from numba import float64, int64, uint64
 from numpy.typing import NDArray
-from scipy import sparse
 
-from rarebag._data import Block
-from rarebag._learners.trees.compiled import kernel
+from rarebag._data import Block, dense
+from rarebag._learners.trees.compiling import kernel
 from rarebag._learners.trees.trees import CATEGORICAL, ZERO, ZERO_IS_MISSING, Trees
 
 _ROWS = 128  # whose numbers for one tree stay in the processor's cache
 
 
-class Explainer:
+class Shapley:
     """A sum of trees, ready to be explained.
 
     A tree with n splits numbers them from 0, and its leaves from n.
     """
 
-    def __init__(self, trees: Trees) -> None:
-        self.features, feature = np.unique(trees.feature, return_inverse=True)
+    def __init__(self, trees: Trees, n_features: int) -> None:
+        self.n_features, feature = n_features, trees.feature.astype(np.int64)
         counts, first = trees.totals(trees.count), trees.leaf_start[:-1]
         shares = counts[trees.nodes_below] / counts[: len(feature), None]
         sums = np.add.reduceat(trees.value * trees.count, first)
@@ -51,27 +49,14 @@ class Explainer:
             *(trees.set_bounds, children, trees.threshold, trees.value, shares, rules),
         )
 
-    def __call__(self, block: Block) -> Block:
+    def __call__(self, block: Block) -> NDArray:
         """Return each feature's part, and the baseline in a last column."""
-        n_rows, width = block.shape
-        used, parts = block[:, self.features], np.empty((n_rows, len(self.features) + 1))
-        parts[:, -1] = self.baseline
-        for start in range(0, n_rows, _ROWS):
-            rows = used[start : start + _ROWS]
-            X = np.array(
-                (rows if isinstance(rows, np.ndarray) else rows.toarray()).T, float, order="C"
-            )
+        parts = np.full((block.shape[0], self.n_features + 1), self.baseline)
+        for start in range(0, len(parts), _ROWS):
+            X = np.array(dense(block[start : start + _ROWS]).T, float, order="C")
             _explain(X, sums := np.zeros_like(X), *self._arrays)
             parts[start : start + _ROWS, :-1] = sums.T
-        columns = np.append(self.features, width)
-        if sparse.issparse(block):
-            kept = sparse.csr_matrix(parts)
-            return sparse.csr_matrix(
-                (kept.data, columns[kept.indices], kept.indptr), (n_rows, width + 1)
-            )
-        whole = np.zeros((n_rows, width + 1))
-        whole[:, columns] = parts
-        return whole
+        return parts
 
 
 def _trace_paths(feature: NDArray, children: NDArray, first: NDArray) -> tuple[NDArray, NDArray]:

@@ -1,16 +1,20 @@
 """Decision trees as flat arrays: the one form that scoring, explaining and exporting read."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rarebag._learners.trees.derived import Derived
+
 # The bits of a split's kind, which is LightGBM's `decision_type`.
 CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
 ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small for zero
+_LINEAR_TERMS = re.compile(r"^(leaf_const|leaf_coeff)=(.*)", re.MULTILINE)
 
 
 def starts_of(lengths: ArrayLike) -> NDArray:
@@ -35,7 +39,6 @@ class Trees:
     words: NDArray
     value: NDArray  # by leaf
     count: NDArray  # the rows in the leaf, by which Shapley values weigh it
-    weight: NDArray
     linear: list[str] = field(default_factory=list)  # by tree: LightGBM's lines for linear leaves
 
     @classmethod
@@ -43,6 +46,18 @@ class Trees:
         """Return the trees of all parts, in order."""
         arrays = (np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)[:-1])
         return cls(*arrays, [lines for part in parts for lines in part.linear])  # type: ignore
+
+    @classmethod
+    def chain(cls, feature: list, threshold: list, kind: list, value: list) -> Self:
+        """Return one tree, which gives the value of the first split that a row goes right at."""
+        n = len(feature)
+        children = np.column_stack([np.append(np.arange(1, n), -1), ~np.arange(1, n + 1)])
+        return cls(
+            *(np.array([n], np.int32), np.array(feature, np.int32), np.array(threshold, float)),
+            *(np.array(kind, np.uint8), np.zeros(n), children.astype(np.int32)),
+            *(np.empty(0, np.int64), np.empty(0, np.uint32)),
+            *(np.array([0.0, *value]), np.array([10**8, *[1] * n])),
+        )
 
     def __len__(self) -> int:
         return len(self.n_splits)
@@ -84,6 +99,52 @@ class Trees:
         starts = starts_of(sizes)
         return np.column_stack([starts[:-1], starts[1:]])
 
+    @property
+    def takes_zero_for_missing(self) -> bool:
+        """Whether some split sends zero where it sends NaN."""
+        return bool((self.kind & (ZERO_IS_MISSING | CATEGORICAL) == ZERO_IS_MISSING).any())
+
+    def scaled(self, factor: float) -> Self:
+        """Return the trees with every leaf multiplied."""
+
+        def scaled_line(line: re.Match) -> str:
+            return f"{line[1]}={' '.join(repr(factor * float(v)) for v in line[2].split())}"
+
+        linear = [_LINEAR_TERMS.sub(scaled_line, lines) for lines in self.linear]
+        return replace(self, value=factor * self.value, linear=linear)
+
+    def check(self, n_features: int) -> None:
+        """Raise unless these are trees. The kernels trust every index, and would crash or hang."""
+        n_splits, by_split = self.n_splits, (self.feature, self.threshold, self.kind, self.gain)
+        total = int(n_splits.sum(dtype=np.int64))
+        has_sets = self.kind & CATEGORICAL > 0
+        if not (
+            len(n_splits)
+            and n_splits.min() >= 0
+            and {values.shape for values in by_split} == {(total,)}
+            and self.children.shape == (total, 2)
+            and self.value.shape == self.count.shape == (total + len(n_splits),)
+            and self.set_sizes.shape == (np.count_nonzero(has_sets),)
+            and ((self.set_sizes > 0) & (self.set_sizes <= len(self.words))).all()
+            and self.words.shape == (self.set_sizes.sum(),)
+            and len(self.linear) in (0, len(n_splits))
+        ):
+            raise ValueError("its trees have parts of unequal lengths")
+        size = n_splits[self.tree_of_split, None]
+        number = (np.arange(total) - self.split_start[self.tree_of_split])[:, None]
+        is_below = np.where(self.children < 0, ~self.children <= size, self.children > number)
+        if not (is_below & (self.children < size)).all() or (
+            np.bincount(self.nodes_below.ravel(), minlength=1).max() > 1
+        ):
+            raise ValueError("its nodes do not form trees")
+        if not (
+            ((self.feature >= 0) & (self.feature < n_features) & (self.kind < 12)).all()
+            and not np.isnan(self.threshold).any()
+            and (np.abs(self.value) < 1e100).all()
+            and (self.count > 0).all()
+        ):
+            raise ValueError("its trees hold impossible values")
+
     def totals(self, by_leaf: NDArray) -> NDArray:
         """Return the sum below each split, followed by the leaves' own amounts."""
         totals = np.append(np.zeros(len(self.feature), by_leaf.dtype), by_leaf)
@@ -91,3 +152,43 @@ class Trees:
             splits = self.split_start[:-1][self.n_splits > number] + number
             totals[splits] = totals[self.nodes_below[splits]].sum(axis=1)
         return totals
+
+
+@dataclass(eq=False)
+class Member:
+    """One boosted model, whose features are the table's columns.
+
+    It splits some category columns by risk code. `codes` has each such column's position, and a
+    table with the code of each level, then of unseen values, then of gaps. Features past
+    the table's columns are those of `derived`.
+    """
+
+    trees: Trees
+    parameters: str = ""  # as LightGBM recorded them
+    codes: list[list] = field(default_factory=list)
+    derived: Derived | None = None
+
+    def with_category_sets(self) -> Trees:
+        """Return equal trees that split on sets of categories, as LightGBM's own do."""
+        trees = self.trees
+        if not self.codes:
+            return trees
+        kind, children = trees.kind.copy(), trees.children.copy()
+        sets = [trees.words[start:stop] for start, stop in trees.set_bounds.tolist()]
+        for column, table in self.codes:
+            on_column = trees.feature == column
+            for threshold in np.unique(trees.threshold[on_column]):
+                splits = np.flatnonzero(on_column & (trees.threshold == threshold))
+                # LightGBM sends gaps right, so the set is whichever side they are not on.
+                in_set = np.append((table[:-1] <= threshold) != (table[-1] <= threshold), False)
+                in_set[-1] = not in_set.any()  # a code that never occurs, since none may be empty
+                in_set = np.append(in_set, np.zeros(-len(in_set) % 32, bool))
+                words = np.trim_zeros(np.packbits(in_set, bitorder="little").view("<u4"), "b")
+                kind[splits] = CATEGORICAL | NAN_IS_MISSING
+                if table[-1] <= threshold:
+                    children[splits] = children[splits, ::-1]
+                for split in splits:
+                    sets[split] = words
+        sizes = np.array([len(words) for words in sets if len(words)], np.int64)
+        words = np.concatenate([trees.words[:0], *sets])
+        return replace(trees, kind=kind, children=children, set_sizes=sizes, words=words)

@@ -1,59 +1,110 @@
-"""The first pass of a fit: gather the per-row vectors, and learn the columns."""
+"""The first pass over a Dask table: gather the per-row vectors, and learn the columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarebag._data import Outcomes, Schema, read_outcomes
 from rarebag._data.learning import look_at_partition, merge_partitions, partly_text
 from rarebag._runtime import MemoryStore
-from rarebag._runtime.dask.partitions import Partitions, as_row_partitions, gather_vector
+from rarebag._runtime.dask import alignment
+from rarebag._runtime.dask.partitions import (
+    Partitions,
+    as_row_partitions,
+    gather_vector,
+    join_vector,
+)
 from rarebag._runtime.dask.store import DaskStore, Part, fingerprint
+
+_NAMES = ("y", "sample_weight", "groups")
 
 
 class _Survey(NamedTuple):
     columns: tuple
-    n_rows: int
     row_values: float
     value_bytes: int
     fingerprint: str
 
 
-def open_for_fit(
-    X: Any, y: Any, sample_weight: Any, groups: Any, verbose: int
-) -> tuple[Schema, DaskStore, Outcomes]:
+def open_for_fit(X: Any, vectors: tuple, verbose: int) -> tuple[Schema, DaskStore, Outcomes]:
     """Return the schema, the rows and the outcomes of a Dask collection."""
-    partitions = Partitions(as_row_partitions(X))
-    # The vectors are cheap to read, so their faults show before the table is touched.
-    vectors = map(gather_vector, (y, sample_weight, groups), ("y", "sample_weight", "groups"))
-    outcomes = read_outcomes(None, *vectors)
-    n_rows = len(outcomes.target().y)
-    surveys = zip(partitions.keys, partitions.map(_survey), strict=True)
-    filled = {key: survey for key, survey in surveys if survey is not None}
-    sizes = [survey.n_rows for survey in filled.values()]
-    if sum(sizes) != n_rows:
-        raise ValueError(
-            "Found input variables with inconsistent numbers of samples: "
-            f"X has {sum(sizes)} rows and y has {n_rows}."
-        )
-    columns = [survey.columns for survey in filled.values()]
+    partitions, sizes, surveys, gathered = _first_pass(
+        _survey, X, vectors, lambda early: read_outcomes(None, *early).require_every_class()
+    )
+    columns = [survey.columns for survey in surveys.values()]
     if mixed := partly_text(columns):
-        columns = [s.columns for s in partitions.map(partial(_survey, as_text=mixed)) if s]
+        again = partitions.map(partial(_if_filled, partial(_survey, as_text=mixed)))
+        columns = [found[1].columns for found in again if found]
     schema = merge_partitions(columns)
-    parts = [Part(key, survey.n_rows, survey.fingerprint) for key, survey in filled.items()]
-    values = np.dot(sizes, [survey.row_values for survey in filled.values()]) / n_rows
-    value_bytes = max(survey.value_bytes for survey in filled.values())
+    alignment.check_decimals(X, schema)
+    parts = [
+        Part(key, size, s.fingerprint)
+        for size, (key, s) in zip(sizes, surveys.items(), strict=True)
+    ]
+    values = np.average([survey.row_values for survey in surveys.values()], weights=sizes)
+    value_bytes = max(survey.value_bytes for survey in surveys.values())
     store = DaskStore(partitions, parts, schema, float(values), value_bytes, verbose)
-    return schema, store, outcomes
+    return schema, store, read_outcomes(sum(sizes), *gathered)
 
 
-def _survey(partition: Any, as_text: Sequence[int] = ()) -> _Survey | None:
+def score_labelled(score: Callable, X: Any, vectors: tuple) -> tuple[NDArray, list]:
+    """Return the scores of a Dask table's rows, and the vectors that belong to them."""
+    _, _, scores, gathered = _first_pass(score, X, vectors, lambda early: None)
+    return np.concatenate(list(scores.values())), gathered
+
+
+def map_to_memory(function: Callable, X: Any) -> list:
+    """Return ``function(partition)`` for each partition that has rows."""
+    return list(_first_pass(function, X, (), lambda early: None)[2].values())
+
+
+def _first_pass(
+    function: Callable, X: Any, vectors: tuple, check: Callable
+) -> tuple[Partitions, list[int], dict, list]:
+    """Return the partitions, the sizes and results of those with rows, and the vectors."""
+    X = as_row_partitions(X)
+    given = {
+        name: v
+        for name, v in zip(_NAMES, vectors, strict=False)
+        if v is not None and not np.isscalar(v)
+    }
+    gathered = dict(zip(_NAMES, vectors, strict=False))
+    if shuffled := alignment.check_pairing(X, given):
+        partitions = Partitions.in_fixed_order(X, list(given.values()))
+    else:
+        partitions = Partitions(X)
+        gathered |= {name: gather_vector(vector, name) for name, vector in given.items()}
+        check(gathered.values())  # they are cheap to read, so their faults show first
+    results = partitions.map(partial(_if_filled, function), with_vectors=True)
+    filled = {key: found for key, found in zip(partitions.keys, results, strict=True) if found}
+    if not filled:
+        raise ValueError("X has no rows.")
+    sizes, outputs, digests, pieces = zip(*filled.values(), strict=True)
+    if shuffled:
+        gathered |= dict(zip(given, map(join_vector, zip(*pieces, strict=True)), strict=True))
+    else:
+        for name in given:
+            if len(gathered[name]) == sum(sizes):
+                alignment.check_indexes(
+                    list(digests), name, gathered[name], alignment.is_resorted(X)
+                )
+    return partitions, list(sizes), dict(zip(filled, outputs, strict=True)), list(gathered.values())
+
+
+def _if_filled(function: Callable, partition: Any, vectors: Sequence = ()) -> tuple | None:
     if not (n_rows := partition.shape[0]):
         return None
-    row_values = MemoryStore(partition, 1).row_values
+    digest = alignment.index_digest(alignment.index_hashes(partition))
+    return n_rows, function(partition), digest, vectors
+
+
+def _survey(partition: Any, as_text: Sequence[int] = ()) -> _Survey:
     types = partition.dtypes if hasattr(partition, "dtypes") else [partition.dtype]
     value_bytes = 4 if all(dtype == np.float32 for dtype in types) else 8
-    columns = look_at_partition(partition, as_text)
-    return _Survey(columns, n_rows, row_values, value_bytes, fingerprint(partition))
+    row_values = MemoryStore(partition, 1).row_values
+    return _Survey(
+        look_at_partition(partition, as_text), row_values, value_bytes, fingerprint(partition)
+    )

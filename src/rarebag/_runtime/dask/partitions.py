@@ -1,7 +1,8 @@
 """A Dask collection as a graph of row partitions, on which further tasks can be run."""
 
 from collections.abc import Callable
-from typing import Any
+from operator import itemgetter
+from typing import Any, Self
 from uuid import uuid4
 from warnings import catch_warnings, filterwarnings
 
@@ -9,6 +10,9 @@ import dask
 import numpy as np
 from dask.array import Array
 from dask.base import get_scheduler
+
+from rarebag._runtime.dask.alignment import STORE_IT
+from rarebag._runtime.store import is_dask
 
 _SHARE_OF_CLUSTER = 0.2  # stacking the rows copies them, and so does the learner
 _BYTES_WITHOUT_CLUSTER = 2**30
@@ -35,12 +39,32 @@ def as_row_partitions(X: Any) -> Any:
 class Partitions:
     """The tasks that make a collection's partitions, optimised once for all passes over them."""
 
-    def __init__(self, collection: Any) -> None:
-        parts = collection.to_delayed()
+    def __init__(self, collection: Any, optimise: bool = True) -> None:
+        parts = collection.to_delayed(optimize_graph=optimise)
         parts = parts.ravel() if isinstance(collection, Array) else parts
         self.graph = dict(parts[0].__dask_graph__())  # they all share it
         self.keys = [part.key for part in parts]
         self._get = get_scheduler(collections=[collection])
+        self._vector_keys: list | None = None
+
+    @classmethod
+    def in_fixed_order(cls, X: Any, vectors: list) -> Self:
+        """Return a shuffled frame's partitions, each sorted by content along with its vectors.
+
+        Unoptimised, their graphs share the one shuffle.
+        """
+        table, *others = (cls(collection, optimise=False) for collection in (X, *vectors))
+        ordered, rows, beside = map(new_name, ("ordered", "rows", "beside"))
+        for other in others:
+            table.graph |= other.graph
+        for i, keys in enumerate(zip(table.keys, *(other.keys for other in others), strict=True)):
+            table.graph[ordered, i] = (_by_content, *keys)
+            table.graph[rows, i] = (itemgetter(0), (ordered, i))
+            table.graph[beside, i] = (itemgetter(1), (ordered, i))
+        table.keys, table._vector_keys = (
+            [(name, i) for i in range(len(table.keys))] for name in (rows, beside)
+        )
+        return table
 
     def compute(self, tasks: dict, keys: list) -> list:
         """Run tasks that depend on the partitions, on the user's scheduler."""
@@ -49,10 +73,12 @@ class Partitions:
             filterwarnings("ignore", "Sending large graph")
             return list(self._get(self.graph | tasks, keys))
 
-    def map(self, function: Callable) -> list:
-        """Return ``function(partition)`` for each partition."""
-        name = new_name("read")
-        tasks = {(name, i): (function, key) for i, key in enumerate(self.keys)}
+    def map(self, function: Callable, with_vectors: bool = False) -> list:
+        """Return ``function(partition)`` for each; `with_vectors` adds any sorted along."""
+        name, inputs = new_name("read"), [self.keys]
+        if with_vectors and self._vector_keys:
+            inputs.append(self._vector_keys)
+        tasks = {(name, i): (function, *keys) for i, keys in enumerate(zip(*inputs, strict=True))}
         return self.compute(tasks, list(tasks))
 
     def batch_bytes(self) -> int:
@@ -71,19 +97,33 @@ class Partitions:
 
 def gather_vector(values: Any, name: str) -> Any:
     """Return a Dask vector in this process's memory, and anything else as it is."""
-    if not dask.is_dask_collection(values):
+    if not is_dask(values):
         return values
     if (values := by_rows(values, name)).shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} should be a 1d array, but it has {values.shape[1]} columns.")
     # `compute` would join the partitions on one worker.
     partitions = Partitions(values)
-    parts = partitions.compute({}, partitions.keys)
+    return join_vector(partitions.compute({}, partitions.keys))
+
+
+def join_vector(parts: Any) -> Any:
+    """Join the partitions of a vector."""
     parts = [part for part in parts if len(part)] or parts[:1]
-    if isinstance(values, Array):
+    if not hasattr(parts[0], "iloc"):
         return np.ma.concatenate(parts) if np.ma.isMaskedArray(parts[0]) else np.concatenate(parts)
     import pandas as pd
 
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts)
+
+
+def _by_content(partition: Any, *vectors: Any) -> tuple[Any, list]:
+    from pandas.util import hash_pandas_object
+
+    if not all(vector.index.equals(partition.index) for vector in vectors):
+        raise ValueError(f"X and its labels come from one shuffle, but hold other rows. {STORE_IT}")
+    keys = [hash_pandas_object(part, index=False).to_numpy() for part in (*vectors, partition)]
+    order = np.lexsort(keys)
+    return partition.iloc[order], [vector.iloc[order] for vector in vectors]
 
 
 def new_name(purpose: str) -> str:

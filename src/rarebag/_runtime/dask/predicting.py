@@ -10,12 +10,18 @@ import numpy as np
 from dask.array import Array
 from scipy import sparse
 
+from rarebag._runtime.dask.alignment import STORE_IT, shuffles_in
 from rarebag._runtime.dask.partitions import as_row_partitions, new_name
 
 
 def map_partitions(model: Any, function: Callable, X: Any) -> Array:
     """Return the Dask array of ``function(model, block)``, with a chunk for each partition of X."""
     X = as_row_partitions(X)
+    if shuffles_in(X):
+        raise ValueError(
+            "After a shuffle, sort, merge or drop_duplicates, X's rows have no fixed order, so "
+            f"their predictions could not be matched to them. {STORE_IT}"
+        )
     empty = function(model, _example(model, X))[:0]
     shared = new_name("model")
     if isinstance(X, Array):

@@ -50,15 +50,17 @@ class DaskStore:
     row_values: float
     value_bytes: int
     verbose: int = 0
-    n_threads: int = 1  # Dask gives each task one thread
 
     def __post_init__(self) -> None:
         self._starts = np.cumsum([0, *(part.n_rows for part in self.parts)])
 
+    def threads_each(self, n_rows: float, count: int) -> int:
+        return 1  # Dask gives each task one thread
+
     def take(self, rows: NDArray) -> Taken:
         return Taken(rows)
 
-    def run(self, function: Callable, jobs: Iterable[tuple], count: int = 1) -> list:
+    def run(self, function: Callable, jobs: Iterable[tuple], count: int, threads: int = 1) -> list:
         results: list = []
         quiet = not self.verbose or count == 1
         with tqdm(total=count, desc="Fitting", unit="member", disable=quiet) as progress:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rarebag._evaluation.display import Table, percent
+from rarebag._display import Table, percent
 
 try:
     import matplotlib.pyplot as plt
@@ -13,6 +13,8 @@ try:
 except ImportError as error:
     raise ImportError("Plots need matplotlib: pip install matplotlib (the plot extra).") from error
 
+# Without these, matplotlib reads "$" in a user's text as mathematics.
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 __all__ = ["Axes", "LogLocator", "NullFormatter", "column", "draw_bins", "plt", "reliability_axes"]
 
 

@@ -1,0 +1,112 @@
+"""The ensemble's fitted attributes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebag._data.column import MISSING, TEXT
+from rarebag._estimator import RiskClassifier
+from rarebag._model.explaining import coefficients
+
+
+class FittedAttributes(RiskClassifier):
+    """With more than two classes, what describes the members is a list with an entry a class."""
+
+    def _by_class(self, items: list, describe: Callable) -> Any:
+        described = list(map(describe, items))
+        return described[0] if self._fitted.is_binary else described
+
+    @property
+    def estimators_(self) -> list:
+        """The members, which model ``classes_[1]`` as label 1."""
+        return self._by_class(self._fitted.pools, lambda pool: pool.estimators)
+
+    @property
+    def subsets_(self) -> list[NDArray]:
+        """Each member's own row numbers; disjoint, and together every majority row."""
+        return self._by_class(self._recorded("subsets_").memberships, lambda own: own.subsets())
+
+    @property
+    def estimators_samples_(self) -> list[NDArray]:
+        """The row numbers that each member trained on."""
+        memberships = self._recorded("estimators_samples_").memberships
+        return self._by_class(memberships, lambda own: own.training_rows())
+
+    @property
+    def offsets_(self) -> NDArray:
+        """By how much the events and each subset overstate the log-odds of ``classes_[1]``."""
+        return self._by_class(self._fitted.subset_offsets, np.array)
+
+    @property
+    def n_iter_(self) -> NDArray:
+        """The boosting rounds of each LightGBM member."""
+        return self._by_class(self._fitted.pools, lambda pool: np.array(pool.rounds))
+
+    @property
+    def time_(self) -> str | int | None:
+        """The name or else the position of the column that was taken for the time, if any."""
+        j = self._fitted.findings.time
+        return None if j is None else self._fitted.schema.label(j)
+
+    @property
+    def kept_together_(self) -> list[str]:
+        """Why rows shared a fold: "groups", "repeated rows", "time", "row order" or "counts"."""
+        return list(self._fitted.findings.together)
+
+    @property
+    def column_kinds_(self) -> dict[str | int, str]:
+        """How each column was read, and whether it is a feature."""
+        model = self._fitted
+        if not model.pool.reads_table:
+            raise AttributeError("These members read the columns in their own way.")
+        schema, kinds = model.schema, {}
+        for j, kind in enumerate(schema.kinds):
+            kind = {TEXT: "categories", MISSING: "ignored: no repeated value"}.get(
+                kind, schema.describe(j)
+            )
+            if j in model.findings.unused:
+                kind += (
+                    ": the offset"
+                    if j == model.offset_column
+                    else ": tells the time, so no feature"
+                )
+            kinds[schema.label(j)] = kind
+        return kinds
+
+    @property
+    def oob_score_(self) -> float:
+        """The average precision of `oob_risk_`."""
+        if (score := self._fitted.held_out_score) is None:
+            raise AttributeError("oob_score_ and oob_risk_ need a fit with oob_score=True.")
+        return score
+
+    @property
+    def oob_risk_(self) -> NDArray:
+        """Each training row's risk from members that never saw it, its group or its time."""
+        _ = self.oob_score_
+        if (held_out := self._recorded("oob_risk_").held_out) is None:
+            raise AttributeError("oob_risk_ is not on the scale of a recalibrated model.")
+        return self._fitted.risk_at(held_out + self._fitted.calibration.shift)
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        """Each feature's share of the trees' gain, or of the standardised coefficients."""
+        importances = self._fitted.pool.importances()
+        return importances / (importances.sum() or 1)
+
+    @property
+    def coef_(self) -> NDArray:
+        """The coefficients of `coef_names_` in the user's units, with a row for each logit."""
+        return coefficients(self._fitted, "coef_")[1]
+
+    @property
+    def intercept_(self) -> NDArray:
+        """The intercept of each logit."""
+        return coefficients(self._fitted, "intercept_")[2]
+
+    @property
+    def coef_names_(self) -> NDArray:
+        """What `coef_` weighs: numeric columns, flags for missing values, then categories."""
+        return np.array(self._fitted.pools[0].coefficients(self._fitted.schema)[0], dtype=object)

@@ -1,0 +1,99 @@
+"""The stages that only a fit with more than two classes has."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from rarebag._data import Outcomes, deal_folds_by_class, most_folds
+from rarebag._fit.pool import Fitted
+from rarebag._model import Model, Softmax
+from rarebag._model.classes import telling_rows
+from rarebag._model.pooling import MOST_JUDGED, held_out_scores
+from rarebag._plan import Settings
+from rarebag._plan.layout import MIN_EVENTS_FOR_FOLDS, N_FOLDS
+from rarebag._runtime import RowStore
+
+_MEMBERS = 4
+
+
+def share_folds(
+    settings: Settings, outcomes: Outcomes, has_validation: bool, rng: np.random.Generator
+) -> tuple[Settings, NDArray]:
+    """Give all classes the same folds and as many members, so that they are judged together."""
+    targets = [outcomes.target(code) for code in range(len(outcomes.classes))]
+    if settings.n_estimators == "auto" and settings.sampling_strategy == "auto":
+        settings = replace(settings, n_estimators=min(_MEMBERS, *(t.n_majority for t in targets)))
+    most = [most_folds(t) for t in targets if t.n_events >= MIN_EVENTS_FOR_FOLDS]
+    n_folds = max(min(N_FOLDS, max(most, default=N_FOLDS)), 2)
+    fold = deal_folds_by_class(outcomes.codes, targets[0], n_folds, rng)
+    return replace(settings, shared_folds=n_folds), fold
+
+
+def calibrate_classes(
+    model: Any,
+    fitted: list[Fitted],
+    settings: Settings,
+    store: RowStore,
+    outcomes: Outcomes,
+    validation: tuple[Any, Outcomes] | None,
+    is_constrained: bool,
+) -> tuple[Model, NDArray | None]:
+    """Return the calibrated model and, if they are asked for, each row's held-out logits."""
+    pools, rates = model.pool, outcomes.rates
+    mixes = pools.pools[0].mixes and not is_constrained
+    fit = partial(Softmax.fit, rates=rates, mixes=mixes)
+    softmax_, held_out = Softmax.identity(rates), None
+    # A linear pool's log-odds against the rest are no logit of a softmax until they are mixed.
+    joins = bool(settings.calibration) or pools.pools[0].mixes
+    if settings.oob_score or (joins and validation is None):
+        scores, known = _held_out(model, fitted, store)
+        rows = np.flatnonzero(~np.isnan(scores).any(axis=1))
+        if joins and len(rows):
+            softmax_ = fit(scores[rows], known[rows], outcomes.take(rows))
+        held_out = softmax_(scores) + known if settings.oob_score else None
+    if joins and validation is not None:
+        X, held = validation
+        softmax_ = fit(pools.score(X), model.known(X), held)
+    elif joins:
+        softmax_ = _for_pools(softmax_, model, store, outcomes, np.nan_to_num(scores) + known)
+    return replace(model, calibration=replace(softmax_, shift=model.calibration.shift)), held_out
+
+
+def _held_out(model: Any, fitted: list[Fitted], store: RowStore) -> tuple[NDArray, NDArray]:
+    """Return the scores of members that never saw the row, bar those of classes too small."""
+    columns = [
+        held_out_scores(each.judges, None, store, each.judged)[0]
+        if each.judged.layout.n_folds
+        else np.concatenate(store.scan(each.pool.score))
+        for each in fitted
+    ]
+    scores = model.pool.as_logs(np.column_stack(columns))
+    if model.offset is None:
+        return scores, np.zeros((len(scores), 1))
+    return scores, np.concatenate(store.scan(model.known))
+
+
+def _for_pools(
+    single: Softmax, model: Any, store: RowStore, outcomes: Outcomes, logits: NDArray
+) -> Softmax:
+    """Give the pools the mean probabilities of their calibrated members, which are noisier."""
+    weight = np.ones(len(logits)) if outcomes.weight is None else outcomes.weight
+    rows, weight = telling_rows(logits, outcomes.codes, weight)
+    count = min(MOST_JUDGED, *(len(pool.offsets) for pool in model.pool.pools))
+    judges = type(model.pool)([pool.select(slice(count)) for pool in model.pool.pools])
+    parts = store.scan(partial(_score_block, single, model, judges), rows=rows)
+    scores, known, by_members = (np.concatenate(own) for own in zip(*parts, strict=True))
+    means = np.average(by_members, axis=0, weights=weight)
+    if model.pool.pools[0].mixes:  # linear pools have since moved, and hardly overfit
+        means = single.rates
+    return single.with_means(scores, known, weight, means)
+
+
+def _score_block(single: Softmax, model: Any, judges: Any, block: Any) -> tuple[NDArray, ...]:
+    known = model.known(block)
+    members = softmax(single(judges.member_scores(block).T.swapaxes(0, 1)) + known, axis=2)
+    return model.pool.score(block), known, members.mean(axis=0)

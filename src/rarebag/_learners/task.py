@@ -1,0 +1,65 @@
+"""What all members of one pool are asked to learn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebag._data import Block, Schema, column_of
+from rarebag._survey import Findings
+
+
+@dataclass(frozen=True)
+class Offset:
+    """A column of known log-odds. `sign` turns them into those of the class that is modelled."""
+
+    column: int
+    sign: int
+    label: str | int
+
+    def __call__(self, block: Block) -> NDArray:
+        values = column_of(block, self.column).astype(np.float64)
+        if not (finite := np.isfinite(values)).all():
+            raise ValueError(
+                f"The offset column {self.label!r} holds {values[~finite][0]}, but every row needs "
+                "a finite offset. Rows with no exposure can have no event: leave them out."
+            )
+        return self.sign * values
+
+
+def known_log_odds(offset: Offset | None, block: Block) -> NDArray:
+    """Return each row's offset, which is zero without such a column."""
+    return np.zeros(block.shape[0]) if offset is None else offset(block)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Members model the second class, which need not be the one with fewer rows."""
+
+    schema: Schema
+    findings: Findings
+    level_weights: dict[int, NDArray]  # by category column: each level's, then unseen, then gaps
+    n_rows: int
+    n_events: int
+    event_label: bool  # of the class with fewer rows
+    rate: float  # of the second class
+    unit: float  # an event's mean weight; penalties are in events, whatever units weights have
+    weighted: bool
+    offset: Offset | None
+    monotone: dict[int, int]  # by column, the way in which the second class's risk must go
+    textbook: bool
+    one_of_many: bool  # there are more than two classes
+    shared: dict  # where the classes' learners leave what they must agree on
+
+    @property
+    def unused(self) -> list[int]:
+        """The columns that are no features."""
+        return self.findings.unused
+
+    def refuse_constraints(self, member: str) -> None:
+        """Raise for an offset or monotonic constraints, which these members could not keep."""
+        if self.offset is not None or self.monotone:
+            raise ValueError(
+                f"{'monotonic_cst' if self.monotone else 'offset'} cannot be kept by {member}. "
+                'Use estimator="lightgbm" or "logistic".'
+            )

@@ -1,0 +1,147 @@
+"""A pool for each of several classes, and the softmax that joins them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_expit, logsumexp, softmax
+
+from rarebag._data import Outcomes, class_rates
+from rarebag._learners import Pool
+
+_PRIOR_SD = 0.5  # of the matrix, around the identity
+_LEAST_SLOPE = 1e-3
+_MOST_ROWS = 20_000  # with the classes' own, in a fit
+
+
+@dataclass(eq=False)
+class ClassPools:
+    """Scores with a column for each class."""
+
+    pools: list[Pool]
+
+    @property
+    def reads_table(self) -> bool:
+        """As for a single pool."""
+        return self.pools[0].reads_table
+
+    def score(self, block: Any) -> NDArray:
+        """Return the scores, with shape (rows, classes)."""
+        return self.as_logs(np.column_stack([pool.score(block) for pool in self.pools]))
+
+    def as_logs(self, scores: NDArray) -> NDArray:
+        """Turn log-odds into log probabilities, where no export needs them to stay a sum."""
+        return scores if self.reads_table else log_expit(scores)
+
+    def member_scores(self, block: Any) -> NDArray:
+        """Return the members' scores, with shape (classes, members, rows)."""
+        if len({len(pool.offsets) for pool in self.pools}) > 1:
+            raise ValueError("The classes have different numbers of members. Use estimators_.")
+        return self.as_logs(np.array([pool.member_scores(block) for pool in self.pools]))
+
+    def importances(self) -> NDArray:
+        """Return the mean of each class's shares."""
+        return np.mean([own / (own.sum() or 1) for own in (p.importances() for p in self.pools)], 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """The classes' logits are ``matrix @ scores + intercepts + shift``."""
+
+    matrix: NDArray
+    intercepts: NDArray
+    rates: NDArray  # of the classes, in the rows that this stands for
+    shift: NDArray  # from those rates to the prevalence
+
+    @classmethod
+    def identity(cls, rates: NDArray) -> Self:
+        """Return the softmax that leaves the scores as they are."""
+        return cls(np.eye(len(rates)), np.zeros(len(rates)), rates, np.zeros(len(rates)))
+
+    @classmethod
+    def fit(
+        cls, scores: NDArray, known: NDArray, outcomes: Outcomes, rates: NDArray, mixes: bool
+    ) -> Self:
+        """Calibrate on held-out rows, so that each class's mean probability is its rate.
+
+        Unless the classes' scores may be mixed, the matrix is diagonal.
+        """
+        weight = np.ones(len(scores)) if outcomes.weight is None else outcomes.weight
+        codes, size = outcomes.codes, len(rates)
+        masses = np.bincount(codes, weight, size)
+        weight = weight * (rates / np.where(masses > 0, masses, 1))[codes]
+        rarest = codes == np.where(masses > 0, rates, 1).argmin()
+        weight /= weight[rarest & (weight > 0)].mean()  # the prior counts in rows
+        rows, weight = telling_rows(scores + known, codes, weight)
+        scores, known, truth = scores[rows], known[rows], np.eye(size)[codes[rows]]
+        free = np.ones((size, size), bool) if mixes else np.eye(size, dtype=bool)
+        centre = truth.T @ (weight[:, None] * scores) / (weight @ truth).clip(1e-300)[:, None]
+        centre = centre.diagonal()
+        # Each class's parameters are scaled by its rows, or the rarest would never move.
+        reach = 1 / np.sqrt(weight @ truth + _PRIOR_SD**-2)
+        reach = np.append(np.repeat(reach, free.sum(axis=1)), reach)
+
+        def unpack(packed: NDArray) -> tuple[NDArray, NDArray]:
+            change = np.zeros((size, size))
+            change[free] = (packed * reach)[:-size]
+            return change, (packed * reach)[-size:]
+
+        def loss(packed: NDArray) -> tuple[float, NDArray]:
+            change, shift = unpack(packed)
+            logits = scores + known + (scores - centre) @ change.T + shift
+            logs = logits - logsumexp(logits, axis=1, keepdims=True)
+            residual = weight[:, None] * (np.exp(logs) - truth)
+            slopes = residual.T @ (scores - centre) + change / _PRIOR_SD**2
+            penalty = np.sum(change**2) / _PRIOR_SD**2 / 2 + np.sum(shift**2) / 200
+            gradient = np.append(slopes[free], residual.sum(axis=0) + shift / 100)
+            return penalty - weight @ np.sum(logs * truth, axis=1), gradient * reach
+
+        lowest = np.where(np.eye(size)[free] > 0, _LEAST_SLOPE - 1, -np.inf)
+        bounds = [(low, None) for low in np.append(lowest, np.full(size, -np.inf)) / reach]
+        found = minimize(loss, np.zeros(len(reach)), jac=True, method="L-BFGS-B", bounds=bounds)
+        change, shift = unpack(found.x)
+        fitted = cls(np.eye(size) + change, shift - change @ centre, rates, np.zeros(size))
+        return fitted.with_means(scores, known, weight, rates)
+
+    def __call__(self, scores: NDArray) -> NDArray:
+        return scores @ self.matrix.T + (self.intercepts + self.shift)
+
+    def with_means(self, scores: NDArray, known: NDArray, weight: NDArray, means: NDArray) -> Self:
+        """Move the intercepts until the classes have these mean probabilities."""
+        logits, shift = self(scores) + known, np.zeros(len(means))
+        for _ in range(50):
+            p = softmax(logits + shift, axis=1)
+            found = np.average(p, axis=0, weights=weight)
+            if np.abs(np.log((found + 1e-300) / means)).max() < 1e-3:
+                break
+            shift += np.log(means / (found + 1e-300)).clip(-2, 2)
+        return replace(self, intercepts=self.intercepts + shift)
+
+    def at_prevalence(self, prevalence: Any, classes: NDArray, pos_label: Any = None) -> Self:
+        """Return the calibration for the user's rates; None stands for those of the rows."""
+        rates = class_rates(prevalence, classes, self.rates, pos_label)
+        return replace(self, shift=np.log(rates / self.rates))
+
+    @property
+    def rates_in_use(self) -> NDArray:
+        """The classes' rates after the shift."""
+        return self.rates * np.exp(self.shift)
+
+    def linear_form(self, purpose: str) -> tuple[NDArray, NDArray]:
+        """Return the matrix and the intercepts that take the scores to the final logits."""
+        return self.matrix, self.intercepts + self.shift
+
+
+def telling_rows(logits: NDArray, codes: NDArray, weight: NDArray) -> tuple[NDArray, NDArray]:
+    """Draw rows by how surprising their class is, and return them with their weights."""
+    doubt = 1 - softmax(logits, axis=1)[np.arange(len(codes)), codes]
+    sizes = np.bincount(codes, weight > 0)
+    chance = np.sqrt(doubt) + 1e-3
+    chance *= (_MOST_ROWS / len(sizes) / np.bincount(codes, chance).clip(1e-300))[codes]
+    chance = np.where(sizes[codes] <= _MOST_ROWS / len(sizes), 1, np.minimum(chance, 1)) * (
+        weight > 0
+    )
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
+    return rows, weight[rows] / chance[rows]
