@@ -1,0 +1,87 @@
+"""Labels stay with their rows, or the fit is refused."""
+
+from decimal import Decimal
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_array_equal
+from truth import COEF, draw
+
+from rarebag import BalancedBaggingCorrected
+
+X, y, _ = draw(12_000, 0.08)
+COLUMNS = list("abcd")
+ROWS = pd.DataFrame(X, columns=COLUMNS).assign(y=y, w=1.0 + y, key=np.arange(len(y)) % 997)
+KEYS = pd.DataFrame({"key": np.arange(997), "extra": np.arange(997) % 5})
+STEPS = {
+    "drop_duplicates": lambda f: f.drop_duplicates(),
+    "sort_values": lambda f: f.sort_values("key"),
+    "set_index": lambda f: f.set_index("key", drop=False),
+    "shuffle": lambda f: f.shuffle("key"),
+    "merge": lambda f: f.merge(dd.from_pandas(KEYS, 3), on="key", broadcast=False),
+    "broadcast merge": lambda f: f.merge(KEYS, on="key"),
+    "merge and filter": lambda f: f.merge(dd.from_pandas(KEYS, 3), on="key").query("extra > 0"),
+    "sample": lambda f: f.sample(frac=0.9, random_state=0),
+}
+
+
+def logistic():
+    return BalancedBaggingCorrected("logistic", random_state=0)
+
+
+def assert_learned(model):
+    assert np.abs(model.coef_[0] - COEF).max() < 0.15
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.parametrize("step", STEPS)
+def test_columns_of_one_frame_stay_together(request, step, on_cluster):
+    if on_cluster:
+        request.getfixturevalue("client")
+    frame = STEPS[step](dd.from_pandas(ROWS, 4))
+    model = logistic().fit(frame[COLUMNS], frame["y"], frame["w"], frame["key"])
+    assert_learned(model)
+    assert model.predict_risk(X).mean() == pytest.approx(0.135, rel=0.12)
+    assert_learned(model.recalibrate(frame[COLUMNS], frame["y"]))
+
+
+@pytest.mark.parametrize("step", ["drop_duplicates", "sort_values", "shuffle", "merge"])
+def test_what_cannot_be_matched_after_a_shuffle_is_refused(step):
+    plain = dd.from_pandas(ROWS, 4)
+    frame = STEPS[step](plain)
+    for labels in (y, ROWS["y"], plain["y"], frame["y"].to_dask_array()):
+        with pytest.raises(ValueError, match="cannot be matched"):
+            logistic().fit(frame[COLUMNS], labels)
+    with pytest.raises(ValueError, match="no fixed order"):
+        logistic().fit(ROWS[COLUMNS], y).predict_risk(frame[COLUMNS])
+    stored = frame.persist()
+    assert_learned(logistic().fit(stored[COLUMNS], stored["y"].compute()))
+
+
+def test_a_frame_that_from_pandas_sorted_needs_labels_sorted_alike():
+    mixed = ROWS.sample(frac=1, random_state=0)
+    frame = dd.from_pandas(mixed[COLUMNS], 3)
+    for labels in (mixed["y"], mixed["y"].to_numpy(), dd.from_pandas(mixed["y"], 3, sort=False)):
+        with pytest.raises(ValueError, match="different orders"):
+            logistic().fit(frame, labels)
+    assert_learned(logistic().fit(frame, dd.from_pandas(mixed["y"], 2)))
+    assert_learned(logistic().fit(frame, mixed["y"].sort_index()))
+    assert_learned(logistic().fit(dd.from_pandas(mixed[COLUMNS], 3, sort=False), mixed["y"]))
+
+
+def test_decimals_through_from_pandas_are_numbers_or_are_refused():
+    amounts = ROWS[COLUMNS].assign(a=[Decimal(f"{value:.3f}") for value in X[:, 0]])
+    assert_learned(logistic().fit(dd.from_pandas(amounts, 3), y))
+    whole = amounts.assign(a=[Decimal(round(value)) for value in X[:, 0]])
+    with pytest.raises(ValueError, match="decimals"):
+        logistic().fit(dd.from_pandas(whole, 3), y)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_xarray_is_read_as_an_array(lazy):
+    table, labels = (xr.DataArray(v).chunk(5000) if lazy else xr.DataArray(v) for v in (X, y))
+    expected = logistic().fit(X, y).predict_risk(X)
+    assert_array_equal(logistic().fit(table, labels).predict_risk(table), expected)
