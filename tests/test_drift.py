@@ -1,0 +1,99 @@
+import pickle
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.special import expit
+from truth import BACKENDS, draw
+
+from rarebag import BalancedBaggingCorrected
+
+ODD_NAME = r"<b>$\cost{$"
+
+
+def payments(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"amount": rng.lognormal(3, 1, n_rows), ODD_NAME: rng.normal(size=n_rows)})
+    X["tries"] = np.where(rng.random(n_rows) < 0.2, np.nan, rng.poisson(1, n_rows))
+    X["country"] = rng.choice(list("ABCDEFGHIJKLMNOP"), n_rows, p=np.arange(16, 0, -1) / 136)
+    X["shop"] = np.char.add("s", rng.zipf(1.3, n_rows).astype(str))
+    X["at"] = pd.Timestamp("2026") + pd.to_timedelta(np.sort(rng.random(n_rows)) + seed, "W")
+    score = np.log(X.amount) + 0.7 * X[ODD_NAME] + 0.5 * X.tries.fillna(0) + 2 * (X.country == "C")
+    return X, rng.random(n_rows) < expit(score - 8.5)
+
+
+@pytest.fixture(scope="module", params=BACKENDS)
+def model(request):
+    fitted = BalancedBaggingCorrected(request.param, random_state=0).fit(*payments(20_000))
+    return pickle.loads(pickle.dumps(fitted))
+
+
+@pytest.mark.parametrize(("n_rows", "tries"), [(1, 40), (30, 40), (500, 40), (150_000, 2)])
+def test_later_rows_of_the_same_population_are_ok(model, n_rows, tries):
+    oks = [model.drift_report(payments(n_rows, seed + 1)[0]).ok for seed in range(tries)]
+    assert np.mean(oks) >= 0.95
+
+
+@pytest.mark.parametrize("n_rows", [300, 2000])
+def test_a_small_training_table_raises_no_alarms(n_rows):
+    later = payments(20_000, 99)[0]
+    models = (BalancedBaggingCorrected(random_state=s).fit(*payments(n_rows, s)) for s in range(20))
+    assert np.mean([model.drift_report(later).ok for model in models]) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "finding"),
+    [
+        ("amount", lambda v: v * 100, "out of range"),
+        ("amount", lambda v: v / 2.2, "lower values"),
+        ("amount", lambda v: v * np.nan, "100% missing"),
+        ("amount", lambda v: v * 0, "out of range|lower"),
+        ("tries", lambda v: v.fillna(0), "missing"),
+        (ODD_NAME, lambda v: v.mask(v.index % 3 == 0), "missing"),
+        ("country", lambda v: v + "X", "100% unseen"),
+        ("country", lambda v: v.mask(v.notna()), "100% missing"),
+        ("country", lambda v: v.replace("A", "C"), "other levels"),
+    ],
+)
+def test_a_broken_feed_is_named_from_500_rows(model, name, change, finding):
+    X = payments(500, 1)[0]
+    report = model.drift_report(X.assign(**{name: change(X[name])}))
+    table = pd.DataFrame(report.columns)
+    assert not report.ok
+    assert list(table.column[table.drifted]) == [name]
+    assert table.finding[table.drifted].str.contains(finding).all()
+    assert table.importance.is_monotonic_decreasing
+
+
+def test_a_column_that_does_not_matter_is_listed_but_raises_no_alarm():
+    X, y, _ = draw(20_000)
+    model = BalancedBaggingCorrected("logistic").fit(np.c_[X, np.zeros(len(y))], y)
+    report = model.drift_report(np.c_[X, np.ones(len(y))])
+    assert report.ok
+    assert (report.columns[-1]["column"], report.columns[-1]["drifted"]) == (4, True)
+
+
+def test_a_shift_in_risk_is_seen_where_no_column_shifts_alone():
+    X, y, _ = draw(20_000)
+    model = BalancedBaggingCorrected(random_state=0).fit(sparse.csr_matrix(X), y)
+    X[:, 1] = -X[:, 0]
+    report = model.drift_report(sparse.csr_matrix(X))
+    assert report.risk_drifted
+    assert not report.ok
+    assert not any(row["drifted"] for row in report.columns)
+    assert report.mean_risk > 1.5 * report.training_risk
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_names_stay_text_in_print_html_and_plot(model):
+    matplotlib.use("agg")
+    report = model.drift_report(payments(500, 1)[0].to_dict("records"))
+    assert ODD_NAME in repr(report)
+    assert "<b>" not in report._repr_html_()
+    ax = report.plot()
+    ax.figure.canvas.draw()
+    assert any(ODD_NAME in label.get_text() for label in ax.get_yticklabels())
+    plt.close(ax.figure)
