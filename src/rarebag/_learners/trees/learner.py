@@ -112,11 +112,12 @@ class TreeLearner(Learner):
         categorical = np.flatnonzero(np.isin(view.columns, self.categorical)).tolist()
         if before is None:
             return Grown(view, *_grow(recipe, rows, held, categorical, job))
+        recipe = recipe.after(len(before.trees), is_capped="num_iterations" in self.params)
+        if not recipe.rounds:
+            return before
         score = scorer_for([Member(before.trees)], rows.X.shape[1]).total
         rows, held = rows.plus(score(rows.X)), held and held.plus(score(held.X))
-        more, _ = model_text.parse(
-            boost(recipe.after(len(before.trees)), rows, held, categorical, job)
-        )
+        more, _ = model_text.parse(boost(recipe, rows, held, categorical, job))
         return before._replace(trees=Trees.join([before.trees, more]))
 
     def fit_members(self, training: Training) -> list:

@@ -21,10 +21,10 @@ class Recipe(NamedTuple):
     metric: Any = None
     samples_bins: bool = False
 
-    def after(self, done: int) -> "Recipe":
-        """Return the recipe for a few more rounds on other rows."""
-        schedule = self.schedule
-        rest = self._replace(rounds=max(self.rounds - done, 1), patience=self.patience // 2)
+    def after(self, done: int, *, is_capped: bool) -> "Recipe":
+        """Return the recipe for more rounds on other rows; only a user's cap leaves none."""
+        schedule, rounds = self.schedule, max(self.rounds - done, 0 if is_capped else done // 3)
+        rest = self._replace(rounds=rounds, patience=self.patience // 2)
         if schedule is None:
             return rest
         return rest._replace(
