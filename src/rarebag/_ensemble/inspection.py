@@ -127,8 +127,8 @@ class Inspection(FittedAttributes):
     def to_logistic(self) -> Any:
         """Return one plain ``LogisticRegression`` with the same classes and probabilities.
 
-        It takes the output of `encode`, which is the table itself where that held only numbers
-        and none were missing. Its attribute ``terms_`` says how each input column is made.
+        It takes the output of `encode`, which is the table itself where that held only numbers,
+        none missing or clipped. Its attribute ``terms_`` says how each input column is made.
         """
         model = self._fitted
         return model.pools[0].to_logistic(

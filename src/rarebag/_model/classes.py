@@ -5,14 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_expit, logsumexp, softmax
+from scipy.special import log_expit, log_softmax, softmax
 
 from rarebag._data import Outcomes, class_rates
 from rarebag._learners import Pool
+from rarebag._learners.newton import Local, Prior, minimise
 
 _PRIOR_SD = 0.5  # of the matrix, around the identity
+_INTERCEPT_SD = 10.0
 _LEAST_SLOPE = 1e-3
+_MOST_MIXED = 24  # classes; the cost grows with their fourth power
 _MOST_ROWS = 20_000  # with the classes' own, in a fit
 
 
@@ -76,32 +78,13 @@ class Softmax:
         weight /= weight[rarest & (weight > 0)].mean()  # the prior counts in rows
         rows, weight = telling_rows(scores + known, codes, weight)
         scores, known, truth = scores[rows], known[rows], np.eye(size)[codes[rows]]
-        free = np.ones((size, size), bool) if mixes else np.eye(size, dtype=bool)
+        free = np.eye(size, dtype=bool) | (mixes and size <= _MOST_MIXED)
         centre = truth.T @ (weight[:, None] * scores) / (weight @ truth).clip(1e-300)[:, None]
         centre = centre.diagonal()
-        # Each class's parameters are scaled by its rows, or the rarest would never move.
-        reach = 1 / np.sqrt(weight @ truth + _PRIOR_SD**-2)
-        reach = np.append(np.repeat(reach, free.sum(axis=1)), reach)
-
-        def unpack(packed: NDArray) -> tuple[NDArray, NDArray]:
-            change = np.zeros((size, size))
-            change[free] = (packed * reach)[:-size]
-            return change, (packed * reach)[-size:]
-
-        def loss(packed: NDArray) -> tuple[float, NDArray]:
-            change, shift = unpack(packed)
-            logits = scores + known + (scores - centre) @ change.T + shift
-            logs = logits - logsumexp(logits, axis=1, keepdims=True)
-            residual = weight[:, None] * (np.exp(logs) - truth)
-            slopes = residual.T @ (scores - centre) + change / _PRIOR_SD**2
-            penalty = np.sum(change**2) / _PRIOR_SD**2 / 2 + np.sum(shift**2) / 200
-            gradient = np.append(slopes[free], residual.sum(axis=0) + shift / 100)
-            return penalty - weight @ np.sum(logs * truth, axis=1), gradient * reach
-
-        lowest = np.where(np.eye(size)[free] > 0, _LEAST_SLOPE - 1, -np.inf)
-        bounds = [(low, None) for low in np.append(lowest, np.full(size, -np.inf)) / reach]
-        found = minimize(loss, np.zeros(len(reach)), jac=True, method="L-BFGS-B", bounds=bounds)
-        change, shift = unpack(found.x)
+        terms = np.column_stack([scores - centre, np.ones(len(scores))])
+        change = _fit_change(scores + known, terms, truth, weight, np.c_[free, np.ones(size, bool)])
+        change, shift = change[:, :-1], change[:, -1]
+        np.fill_diagonal(change, np.maximum(change.diagonal(), _LEAST_SLOPE - 1))
         fitted = cls(np.eye(size) + change, shift - change @ centre, rates, np.zeros(size))
         return fitted.with_means(scores, known, weight, rates)
 
@@ -132,6 +115,33 @@ class Softmax:
     def linear_form(self, purpose: str) -> tuple[NDArray, NDArray]:
         """Return the matrix and the intercepts that take the scores to the final logits."""
         return self.matrix, self.intercepts + self.shift
+
+
+def _fit_change(
+    logits: NDArray, terms: NDArray, truth: NDArray, weight: NDArray, free: NDArray
+) -> NDArray:
+    """Return how much of each term to add to each class's logit, where that is `free`."""
+    of_class, of_term = np.nonzero(free)
+    own_terms, change = terms[:, of_term], np.zeros(free.shape)
+
+    def at(coef: NDArray) -> Local:
+        change[free] = coef
+        logs = log_softmax(logits + terms @ change.T, axis=1)
+        p = np.exp(logs)
+
+        def hessian() -> NDArray:
+            pulls = p[:, of_class] * own_terms
+            weighted = pulls.T * weight
+            within = (weighted @ terms)[:, of_term] * (of_class == of_class[:, None])
+            return within - weighted @ pulls
+
+        gradient = ((p - truth).T * weight) @ terms
+        return Local(-weight @ np.sum(logs * truth, axis=1), gradient[free], hessian)
+
+    spread = np.where(of_term == terms.shape[1] - 1, _INTERCEPT_SD, _PRIOR_SD)
+    zeros = np.zeros(len(spread))
+    change[free] = minimise(at, zeros, Prior(spread**-2.0, zeros))
+    return change
 
 
 def telling_rows(logits: NDArray, codes: NDArray, weight: NDArray) -> tuple[NDArray, NDArray]:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from rarebag._data import Block, Schema
+from rarebag._data import Block, Schema, dense
 
 _FEW_VALUES = 10
+_TAIL, _WILD = 0.01, 5  # a wild column reaches this many times its usual range beyond it
 
 
 @dataclass(eq=False)
@@ -28,6 +29,7 @@ class LinearDesign:
     scale: NDArray
     flagged: NDArray  # positions among the numeric columns
     apart: list[int] = field(default_factory=list)
+    limits: NDArray | None = None  # the least and the greatest value, by numeric column
 
     @classmethod
     def outline(cls, schema: Schema) -> Self:
@@ -73,6 +75,20 @@ class LinearDesign:
         flagged = np.flatnonzero(weight @ gaps) if gaps is not None else self.flagged
         return replace(self, centre=centre, scale=scale, flagged=flagged)
 
+    def clipped(self, block: Block, y: NDArray, unused: list[int]) -> Self | None:
+        """Return the design that clips each column to its usual range, if any column is wild."""
+        X = dense(self._numbers(block))
+        X = np.where(np.isnan(X), self.centre, X)
+        # A value may be extreme only among non-events, and then it is the signal.
+        ends = [np.quantile(X[y == side], [_TAIL, 1 - _TAIL], axis=0) for side in np.unique(y)]
+        low, high = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
+        reach = np.maximum(X.max(axis=0) - high, low - X.min(axis=0))
+        # The tame ones too, since their wild values may be yet to come.
+        clips = (reach > 0) & (high > low) & ~np.isin(self.numeric, unused)
+        limits = np.where(clips, [low, high], [[-np.inf], [np.inf]])
+        is_wild = clips & (reach > _WILD * (high - low))
+        return replace(self, limits=limits) if is_wild.any() else None
+
     @cached_property
     def numeric(self) -> NDArray:
         """The positions of the table's numeric columns."""
@@ -105,6 +121,9 @@ class LinearDesign:
         """Describe the design's columns in builtins: the table's column, a rule and its value."""
         numeric = [self.labels[j] for j in self.numeric]
         terms = [*zip(numeric, repeat("number"), self.centre.tolist())]
+        if self.limits is not None:
+            for i in np.flatnonzero(np.isfinite(self.limits[0])):
+                terms[i] = (numeric[i], "clipped", (terms[i][2], *self.limits[:, i].tolist()))
         terms += [(numeric[i], "missing", None) for i in self.flagged]
         for j, values in sorted(schema.categories.items()):
             terms += [(self.labels[j], "equals", value) for value in values.tolist()]
@@ -114,10 +133,18 @@ class LinearDesign:
     def names(self, schema: Schema) -> list[str]:
         """Return the names of the design's columns."""
         forms = {"number": "{}", "missing": "{} is missing", "equals": "{}={}"}
+        forms["clipped"] = "{0} clipped to [{1[1]:.4g}, {1[2]:.4g}]"
         return [forms[rule].format(label, value) for label, rule, value in self.terms(schema)]
 
     def _numbers(self, block: Block) -> Any:
-        return (block[:, self.numeric] if self.n_levels.any() else block).astype(np.float64)
+        X = (block[:, self.numeric] if self.n_levels.any() else block).astype(np.float64)
+        if self.limits is None:
+            return X
+        return (
+            sparse.csr_matrix(dense(X).clip(*self.limits))
+            if sparse.issparse(X)
+            else X.clip(*self.limits)
+        )
 
     def _take_gaps(self, X: Any) -> Any:
         """Set missing values to zero, and return where they were, if anywhere."""

@@ -15,7 +15,7 @@ from rarebag._learners.learner import Learner
 from rarebag._learners.levels import events_by_level, relative_variance
 from rarebag._learners.linear.design import LinearDesign
 from rarebag._learners.linear.pool import LinearPool
-from rarebag._learners.linear.scaling import Scaling
+from rarebag._learners.linear.scaling import MOST_DENSE_TERMS, Scaling
 from rarebag._learners.linear.whole_table import MOST_TERMS, fit_whole_table
 from rarebag._learners.newton import Prior, in_memory, log_loss, minimise
 from rarebag._learners.task import Task, known_log_odds
@@ -26,6 +26,7 @@ from rarebag._runtime import Data
 _PLENTY = 15  # events for each coefficient, from which they need no shrinking
 _SLIGHT_PENALTY = 0.05  # it keeps a level without events finite
 _PENALTIES = (256.0, 64.0, 16.0, 4.0, 1.0, 0.25)
+_CLIPPING_MUST_LEAVE = 0.97  # of the held-out loss, since it makes the model harder to state
 _MANY_LEVELS, _PENALTY_ON_NOISE = 20, 1000.0
 
 
@@ -68,6 +69,8 @@ class LinearLearner(Learner):
             self.penalty, self.calibrated = _SLIGHT_PENALTY, self.finishes
         self.validates = self.penalty is None
         self.least_penalties = self._penalties_by_level(sample) * self.validates
+        may_clip = self.validates and not task.one_of_many
+        self.clipped = self._clipped_scaling(sample) if may_clip else None
 
     def pilot(self, train: Data, job: Job, offsets: NDArray) -> LinearPool:
         return self.pool(self._path(train, None, job, [1.0]).coefs, offsets)
@@ -79,7 +82,14 @@ class LinearLearner(Learner):
 
     def fit_members(self, training: Training) -> list:
         paths = training.run(self.fit)
-        best = int(np.sum([path.losses for path in paths], axis=0).argmin())
+        if self.clipped and training.validates:
+            plain, self.scaling = self.scaling, self.clipped
+            others = training.run(self.fit)
+            if _losses(others).min() < _CLIPPING_MUST_LEAVE * _losses(paths).min():
+                self.design, paths = self.scaling.design, others
+            else:
+                self.scaling = plain
+        best = int(_losses(paths).argmin())
         if len(paths[0].coefs) > 1:
             self.penalty = _PENALTIES[best]
         return [path.coefs[best] for path in paths]
@@ -107,6 +117,14 @@ class LinearLearner(Learner):
             )
         return pool.with_typical_levels(task.schema, (1 if task.event_label else -1) * line.slope)
 
+    def _clipped_scaling(self, sample: Data) -> Scaling | None:
+        if len(self.design.numeric) > MOST_DENSE_TERMS:
+            return None
+        design = self.design.clipped(sample.X, sample.y, self.unused)
+        if design is None:
+            return None
+        return Scaling.of(design.fitted(sample.X, sample.weight), self.unused, sample.X)
+
     def _path(self, train: Data, valid: Data | None, job: Job, penalties: Any) -> Path:
         weight, offset = train.weight / self.task.unit, self.task.offset
         if self.instance is not None:
@@ -117,6 +135,11 @@ class LinearLearner(Learner):
         coef[-1] = shift_to_rate(known, weight, np.average(train.y, weights=weight))
         held: Any = valid and self.scaling(valid.X)
         for penalty in penalties:
+            is_past_best = bool(path.losses) and path.losses[-1] > 1.002 * min(path.losses)
+            if is_past_best and not self.scaling.is_narrow:  # weak penalties are the slow ones
+                path.coefs.append(path.coefs[-1])
+                path.losses.append(path.losses[-1])
+                continue
             coef, loss = minimise(at, coef, self._prior(penalty)), 0.0
             if valid is not None:
                 scores = held @ coef + known_log_odds(offset, valid.X)
@@ -151,6 +174,10 @@ class LinearLearner(Learner):
                 counts = events_by_level(sample.X[is_event, j], sample.weight[is_event], weights)
                 by_column[j] = 1 / max(np.log1p(relative_variance(*counts)), 1 / _PENALTY_ON_NOISE)
         return by_column[self.design.sources[self.scaling.fitted]]
+
+
+def _losses(paths: list[Path]) -> NDArray:
+    return np.sum([path.losses for path in paths], axis=0)
 
 
 def _read_penalty(overlay: Mapping[str, Any]) -> float | None:

@@ -71,7 +71,8 @@ class LinearPool(Pool):
         return (self._expand(block) @ self.coefs.T + self.intercepts).T
 
     def score(self, block: Block) -> NDArray:
-        if isinstance(block, np.ndarray) and len(self.design.numeric) == len(self.coef):
+        is_plain = len(self.design.numeric) == len(self.coef) and self.design.limits is None
+        if isinstance(block, np.ndarray) and is_plain:
             scores = np.einsum("ij,j", block, self.coef) + self.intercept
             if np.isfinite(scores).all():
                 return scores
@@ -178,4 +179,5 @@ class LinearPool(Pool):
         scikit-learn would weigh those as they are. A column of zeros makes it refuse the table.
         """
         recoded = bool(schema.categories) or set(schema.kinds) != {NUMBER}
+        recoded |= self.design.limits is not None
         return recoded and len(self.design.sources) == schema.n_features

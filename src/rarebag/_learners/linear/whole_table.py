@@ -17,8 +17,7 @@ from rarebag._learners.training import Training
 MOST_TERMS = 600
 _CHEAP = 3e8  # rows times terms squared, up to which the Hessian takes every row
 _MOST_CLUSTERS = 2**13  # clusters that are merged at random stay independent
-# A last step this short leaves an error far below a standard error.
-_MOST_ERRORS, _LONGEST_STEP = 1.5, 0.1
+_ERROR_LEFT = 0.15  # in standard errors
 
 
 @dataclass
@@ -57,10 +56,9 @@ def fit_whole_table(
 
     def is_close(step: NDArray, hessian: NDArray) -> bool:
         errors = np.sqrt(inverse(hessian + np.diag(prior.precision)).diagonal())
-        moved = np.abs(step) / errors
-        return bool(
-            ((moved < 0.05) | ((moved < _MOST_ERRORS) & (np.abs(step) < _LONGEST_STEP))).all()
-        )
+        # A Newton step leaves an error of about its square; an inexact Hessian, a tenth of it.
+        left = np.abs(step) * np.abs(step).clip(0.1, 1)
+        return bool((left < _ERROR_LEFT * errors).all())
 
     coef = minimise(at, start, prior, is_close)
     bread = inverse(last["hessian"] + np.diag(prior.precision))
