@@ -82,7 +82,7 @@ def test_instances_train_on_every_row(monkeypatch, estimator, n_estimators):
     assert_array_equal(used, np.arange(len(y)))
 
 
-@pytest.mark.parametrize("mode", ["default", "one member, hard rows"])
+@pytest.mark.parametrize("mode", ["default", "one member, hard rows", "no folds"])
 def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mode):
     X, y, _ = with_events(100, 60_000)
     make_plan, plans = _fit.make_plan, []
@@ -98,6 +98,13 @@ def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mod
     moved[undrawn[:600], 0] = np.linspace(3.5, 4.5, 600)  # non-events where the risk looked high
     change = make(**MODES[mode]).fit(moved, y).predict_members(spot) - model.predict_members(spot)
     assert change.max() < -0.5
+
+
+def test_the_second_stage_keeps_to_the_users_cap_on_rounds(monkeypatch):
+    monkeypatch.setattr("rarebag._learners.trees.learner._LEAST_MISS", -np.inf)
+    X, y, _ = with_events(100, 60_000)
+    model = BalancedBaggingCorrected(estimator_params={"n_estimators": 9}, random_state=0)
+    assert_array_equal(model.fit(X, y).n_iter_, 9)
 
 
 def test_hard_rows_are_the_riskiest_and_reach_most_members(make):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit
 from truth import draw, expected_loss
 
@@ -100,3 +101,38 @@ def test_with_few_events_and_many_columns_it_beats_a_constant():
 def test_trees_have_no_summary():
     with pytest.raises(ValueError, match="logistic"):
         BalancedBaggingCorrected().fit(*draw(500)[:2]).summary()
+
+
+def ratios(n_rows, seed):
+    """Financial ratios: their risk levels off, and a few are off the scale."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 12)) / rng.normal(1, 0.45, (n_rows, 12))
+    risk = expit(np.tanh(X[:, 0]) * 1.5 - np.tanh(X[:, 1]) - 3.8)
+    return X, (rng.random(n_rows) < risk).astype(int), risk
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("seed", range(3))
+def test_wild_columns_are_clipped_where_events_are_few(container, seed):
+    X, y, _ = ratios(3000, seed)
+    new, _, risk = ratios(50_000, 99)
+    model = BalancedBaggingCorrected("logistic", random_state=0).fit(container(X), y)
+    p = model.predict_risk(container(new))
+    assert expected_loss(p, risk) < 0.95 * expected_loss(np.full(len(p), y.mean()), risk)
+    assert model.summary().table[1]["term"].startswith("x0 clipped to [")
+
+    plain = pickle.loads(pickle.dumps(model)).to_logistic()
+    assert_allclose(plain.predict_proba(model.encode(container(new)))[:, 1], p, rtol=1e-9)
+    _, rule, (_, low, high) = plain.terms_[0]
+    assert rule == "clipped"
+    assert_allclose(model.encode(new)[:, 0], new[:, 0].clip(low, high))
+    with pytest.raises(ValueError, match="features"):
+        plain.predict_proba(new)
+
+
+def test_a_long_tail_that_carries_the_risk_is_left_alone():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 1.5, (3000, 12))
+    y = rng.random(3000) < expit(0.08 * X[:, 0] - 4)
+    model = BalancedBaggingCorrected("logistic", random_state=0).fit(X, y)
+    assert_allclose(X @ model.coef_[0] + model.intercept_, model.decision_function(X))

@@ -43,23 +43,24 @@ def calibrate_classes(
     is_constrained: bool,
 ) -> tuple[Model, NDArray | None]:
     """Return the calibrated model and, if they are asked for, each row's held-out logits."""
-    pools, rates = model.pool, outcomes.rates
-    mixes = pools.pools[0].mixes and not is_constrained
-    fit = partial(Softmax.fit, rates=rates, mixes=mixes)
-    softmax_, held_out = Softmax.identity(rates), None
+    pools, held_out = model.pool, None
+    softmax_ = Softmax.unfitted(outcomes.rates, pools.reads_table)
+    fit = partial(softmax_.fitted, mixes=pools.pools[0].mixes and not is_constrained)
     # A linear pool's log-odds against the rest are no logit of a softmax until they are mixed.
-    joins = bool(settings.calibration) or pools.pools[0].mixes
-    if settings.oob_score or (joins and validation is None):
+    learns = bool(settings.calibration) or pools.pools[0].mixes
+    sets_means = validation is None if learns else pools.reads_table
+    if settings.oob_score or sets_means:
         scores, known = _held_out(model, fitted, store)
         rows = np.flatnonzero(~np.isnan(scores).any(axis=1))
-        if joins and len(rows):
+        if learns and len(rows):
             softmax_ = fit(scores[rows], known[rows], outcomes.take(rows))
         held_out = softmax_(scores) + known if settings.oob_score else None
-    if joins and validation is not None:
+    if sets_means:
+        logits = softmax_(np.nan_to_num(scores)) + known
+        softmax_ = _for_pools(softmax_, model, store, outcomes, logits, learns)
+    elif learns and validation is not None:
         X, held = validation
         softmax_ = fit(pools.score(X), model.known(X), held)
-    elif joins:
-        softmax_ = _for_pools(softmax_, model, store, outcomes, np.nan_to_num(scores) + known)
     return replace(model, calibration=replace(softmax_, shift=model.calibration.shift)), held_out
 
 
@@ -78,7 +79,7 @@ def _held_out(model: Any, fitted: list[Fitted], store: RowStore) -> tuple[NDArra
 
 
 def _for_pools(
-    single: Softmax, model: Any, store: RowStore, outcomes: Outcomes, logits: NDArray
+    single: Softmax, model: Any, store: RowStore, outcomes: Outcomes, logits: NDArray, learned: bool
 ) -> Softmax:
     """Give the pools the mean probabilities of their calibrated members, which are noisier."""
     weight = np.ones(len(logits)) if outcomes.weight is None else outcomes.weight
@@ -88,7 +89,7 @@ def _for_pools(
     parts = store.scan(partial(_score_block, single, model, judges), rows=rows)
     scores, known, by_members = (np.concatenate(own) for own in zip(*parts, strict=True))
     means = np.average(by_members, axis=0, weights=weight)
-    if model.pool.pools[0].mixes:  # linear pools have since moved, and hardly overfit
+    if model.pool.pools[0].mixes or not learned:  # linear pools have moved, and hardly overfit
         means = single.rates
     return single.with_means(scores, known, weight, means)
 

@@ -45,7 +45,11 @@ def fit_model(
     outcomes.require_every_class()
     rates, classes, settings = outcomes.rates, outcomes.classes, request.settings
     is_binary, fold = len(classes) == 2, None
-    calibration = Calibration(Sigmoid(), rates[1]) if is_binary else Softmax.identity(rates)
+    calibration = (
+        Calibration(Sigmoid(), rates[1])
+        if is_binary
+        else Softmax.unfitted(rates, request.learner.reads_table)
+    )
     calibration = calibration.at_prevalence(request.prevalence, classes, request.pos_label)
     event = find_event(request.pos_label, classes, calibration.rates_in_use)
     table = study(request, schema, store, outcomes, rng, time_only)

@@ -21,7 +21,6 @@ class Learner(ABC):
     can_thin = False  # members may start on the working sample
     validates = False  # members want their held-out rows, even if they do not stop on them
     calibrated = False  # `finish` leaves the pool right as it is
-    fits_shares = False  # with several classes, a score is the log of a probability
     flags_all_gaps = False
     n_views = 1  # kinds of member that see different columns, and take turns
     sample_rows = 4_000  # the fewest majority rows that `prepare` needs to see

@@ -5,15 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_expit, log_softmax, softmax
+from scipy.special import log_expit, log_softmax, logit, softmax
 
 from rarebag._data import Outcomes, class_rates
 from rarebag._learners import Pool
 from rarebag._learners.newton import Local, Prior, minimise
 
-_PRIOR_SD = 0.5  # of the matrix, around the identity
+_PRIOR_SD = 0.5  # of each entry of the matrix
 _INTERCEPT_SD = 10.0
-_LEAST_SLOPE = 1e-3
+_LEAST_SLOPE, _LEAST_FENCE = 1e-3, 25.0
 _MOST_MIXED = 24  # classes; the cost grows with their fourth power
 _MOST_ROWS = 20_000  # with the classes' own, in a fit
 
@@ -58,34 +58,36 @@ class Softmax:
     shift: NDArray  # from those rates to the prevalence
 
     @classmethod
-    def identity(cls, rates: NDArray) -> Self:
-        """Return the softmax that leaves the scores as they are."""
-        return cls(np.eye(len(rates)), np.zeros(len(rates)), rates, np.zeros(len(rates)))
+    def unfitted(cls, rates: NDArray, of_log_odds: bool) -> Self:
+        """Return the softmax of log probabilities, or of their tangents in the log-odds."""
+        slopes = 1 - rates if of_log_odds else np.ones(len(rates))
+        intercepts = (np.log(rates) - slopes * logit(rates)) * of_log_odds
+        return cls(np.diag(slopes), intercepts, rates, np.zeros(len(rates)))
 
-    @classmethod
-    def fit(
-        cls, scores: NDArray, known: NDArray, outcomes: Outcomes, rates: NDArray, mixes: bool
-    ) -> Self:
+    def fitted(self, scores: NDArray, known: NDArray, outcomes: Outcomes, mixes: bool) -> Self:
         """Calibrate on held-out rows, so that each class's mean probability is its rate.
 
-        Unless the classes' scores may be mixed, the matrix is diagonal.
+        The matrix stays near this one, and diagonal unless the classes' scores may be mixed.
         """
+        rates = self.rates
         weight = np.ones(len(scores)) if outcomes.weight is None else outcomes.weight
         codes, size = outcomes.codes, len(rates)
         masses = np.bincount(codes, weight, size)
         weight = weight * (rates / np.where(masses > 0, masses, 1))[codes]
         rarest = codes == np.where(masses > 0, rates, 1).argmin()
         weight /= weight[rarest & (weight > 0)].mean()  # the prior counts in rows
-        rows, weight = telling_rows(scores + known, codes, weight)
+        rows, weight = telling_rows(self(scores) + known, codes, weight)
         scores, known, truth = scores[rows], known[rows], np.eye(size)[codes[rows]]
         free = np.eye(size, dtype=bool) | (mixes and size <= _MOST_MIXED)
         centre = truth.T @ (weight[:, None] * scores) / (weight @ truth).clip(1e-300)[:, None]
         centre = centre.diagonal()
-        terms = np.column_stack([scores - centre, np.ones(len(scores))])
-        change = _fit_change(scores + known, terms, truth, weight, np.c_[free, np.ones(size, bool)])
-        change, shift = change[:, :-1], change[:, -1]
-        np.fill_diagonal(change, np.maximum(change.diagonal(), _LEAST_SLOPE - 1))
-        fitted = cls(np.eye(size) + change, shift - change @ centre, rates, np.zeros(size))
+        fenced = _fenced(scores)
+        terms = np.column_stack([fenced - centre, np.ones(len(scores))])
+        change = _fit_change(self(fenced) + known, terms, truth, weight, np.c_[free, [True] * size])
+        matrix = self.matrix + change[:, :-1]
+        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), _LEAST_SLOPE))
+        shift = change[:, -1] - (matrix - self.matrix) @ centre
+        fitted = replace(self, matrix=matrix, intercepts=self.intercepts + shift)
         return fitted.with_means(scores, known, weight, rates)
 
     def __call__(self, scores: NDArray) -> NDArray:
@@ -115,6 +117,13 @@ class Softmax:
     def linear_form(self, purpose: str) -> tuple[NDArray, NDArray]:
         """Return the matrix and the intercepts that take the scores to the final logits."""
         return self.matrix, self.intercepts + self.shift
+
+
+def _fenced(scores: NDArray) -> NDArray:
+    """Pull in rows far beyond the bulk: one wrong one would flatten the whole matrix."""
+    size = np.abs(scores).max(axis=1, keepdims=True)
+    fence = max(_LEAST_FENCE, 2 * np.median(size))
+    return scores * (fence / np.maximum(size, fence))
 
 
 def _fit_change(

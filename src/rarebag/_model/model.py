@@ -140,7 +140,8 @@ class Model:
             require_events(outcomes.target(int(outcomes.rates.argmax())))
             matrix = self.calibration.linear_form("")[0]
             is_mixed = bool(np.count_nonzero(matrix) > len(matrix))
-            calibration = Softmax.fit(scores, known, outcomes, outcomes.rates, is_mixed)
+            unfitted = Softmax.unfitted(outcomes.rates, self.pool.reads_table)
+            calibration = unfitted.fitted(scores, known, outcomes, is_mixed)
         return replace(self, calibration=calibration)
 
     def at_prevalence(self, prevalence: Any, pos_label: Any, event_is_fixed: bool) -> Self:

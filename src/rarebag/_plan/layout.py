@@ -78,7 +78,6 @@ class Abilities(Protocol):
     can_share: bool
     can_stop: bool
     can_thin: bool
-    fits_shares: bool
     n_views: int
 
 
@@ -129,7 +128,7 @@ def choose_layout(
         n_thin = min(n_members, N_FOLDS) * int(min(n_own, most_rows))
     else:  # without a pilot the draw is uniform, and needs more rows for the same error
         n_thin = max(min(50 * target.n_events, most_rows), 50_000)
-    reweights, thins = bool(n_hard or learner.fits_shares), bool(n_hard and learner.can_thin)
+    reweights, thins = bool(n_hard), bool(n_hard and learner.can_thin)
     turns = n_members // n_views
     n_spare = n_views * min(max(n_folds - turns, 0), max(turns, 2)) * settings.oob_score
     return Layout(

@@ -110,8 +110,8 @@ def _judge_columns(
         f.reduce(usual[:, numeric], axis=0) if numeric else np.empty(0) for f in (np.fmin, np.fmax)
     )
     stamps = np.array(numeric, int)[looks_like_timestamps(low, high)].tolist()
-    spans = dict(zip(numeric, high - low, strict=True))
-    attributes = {j for j in dates if spans[j] > _LIFETIME} - {*sorted_columns}
+    ends = dict(zip(numeric, zip(low, high, strict=True), strict=True))
+    attributes = {j for j in dates if ends[j][1] - ends[j][0] > _LIFETIME} - {*sorted_columns}
 
     def pattern(j: int) -> Pattern:
         values = column_of(X, j)

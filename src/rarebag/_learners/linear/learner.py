@@ -42,6 +42,7 @@ class LinearLearner(Learner):
 
     can_share = flags_all_gaps = True
     sample_rows = 30_000
+    clipped: Scaling | None = None  # of the design that held-out rows may prefer
 
     def __init__(self, instance: Any = None, overlay: Mapping[str, Any] | None = None) -> None:
         self.instance, self.penalty = instance, _read_penalty(overlay or {})
@@ -66,7 +67,9 @@ class LinearLearner(Learner):
         self.finishes = len(self.scaling.fitted) <= MOST_TERMS and not task.textbook
         self.can_thin = self.finishes and self.scaling.is_narrow
         if self.penalty is None and has_plenty:
-            self.penalty, self.calibrated = _SLIGHT_PENALTY, self.finishes
+            # Whole classes are often separable, and a slight penalty then takes many passes.
+            self.penalty = 1.0 if task.one_of_many else _SLIGHT_PENALTY
+            self.calibrated = self.finishes
         self.validates = self.penalty is None
         self.least_penalties = self._penalties_by_level(sample) * self.validates
         may_clip = self.validates and not task.one_of_many

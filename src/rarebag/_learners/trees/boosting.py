@@ -34,8 +34,7 @@ def boost(recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, jo
     The trees grown while waiting for a gain are kept: averaging removes noise, so the pool is
     best some rounds later than any one member.
     """
-    fits_shares = recipe.params["objective"] == "poisson"
-    metric = recipe.metric or ("poisson" if fits_shares else "binary_logloss")
+    metric = recipe.metric or "binary_logloss"
     # Summing by row is several times faster on such tables, but rounds differently in threads.
     by_row = _is_mostly_zero(train.X)
     threads = 1 if by_row else job.n_threads

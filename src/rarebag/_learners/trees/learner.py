@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from rarebag._learners.learner import Learner
 from rarebag._learners.task import Task
@@ -23,7 +23,6 @@ from rarebag._learners.trees.deriving import (
 )
 from rarebag._learners.trees.forest import Forest
 from rarebag._learners.trees.recipe import (
-    FOR_SHARES,
     PILOT,
     Recipe,
     instance_recipe,
@@ -77,7 +76,7 @@ class TreeLearner(Learner):
         self.is_small = task.n_rows < _SMALL_TABLE
         kinds = KINDS_FOR_SMALL_TABLES if self.is_small else KINDS_FOR_LARGE_TABLES
         self.kinds: Sequence[Kind] = kinds if self.derives else [Kind()]
-        self.n_views, self.fits_shares = len(self.kinds), task.one_of_many
+        self.n_views = len(self.kinds)
         self.as_given = self.is_instance and task.textbook
         self.coded = not (self.as_given or parameters.sets_categories(self.params))
         listed = parameters.categorical_columns(self.params, task.schema)
@@ -128,16 +127,12 @@ class TreeLearner(Learner):
             return members
         pools = [self.pool([member], np.zeros(1)) for member in members]
         scores = training.score_subsets(pools, self.task.offset)
-        if self.fits_shares:  # the scores are logs of probabilities
-            scores = [logit(np.exp(np.minimum(own, -1e-6))) for own in scores]
         misses = [plan.overstated(k, own) for k, own in enumerate(scores[: plan.layout.n_members])]
         if np.mean(misses) < _LEAST_MISS:
             return members
         return list(map(self._member, training.resume(self.fit, grown, scores)))
 
     def pool(self, members: list, offsets: NDArray) -> Forest:
-        if self.fits_shares:
-            offsets = np.log(expit(logit(self.task.rate) + offsets) / self.task.rate)
         by_splits = self.params.get("importance_type") == "split"
         return Forest(offsets, members, self.task.schema.n_features, by_splits)
 
@@ -171,8 +166,6 @@ class TreeLearner(Learner):
         if task.monotone:
             signs = [task.monotone.get(j, 0) for j in view.columns]
             params["monotone_constraints"] = signs + [0] * len(view.derived or ())
-        if self.fits_shares:
-            params |= FOR_SHARES
         if job.earlier is not None:
             params["num_iterations"] = len(job.earlier.trees)
         if self.is_instance:

@@ -126,9 +126,6 @@ def with_leaf_size_as_hessian(params: dict[str, Any], task: Task) -> dict[str, A
     return params | {"min_data_in_leaf": 0, "min_sum_hessian_in_leaf": least}
 
 
-# Poisson's link makes each class's score the log of its probability, which a softmax only norms.
-FOR_SHARES = {"objective": "poisson", "poisson_max_delta_step": 1e-3}
-
 PILOT = Recipe(
     {
         "objective": "binary",
