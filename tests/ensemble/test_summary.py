@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
-from truth import draw, expected_loss
+from truth import draw, expected_loss, skill
 
 from rarebag import BalancedBaggingCorrected
 
@@ -118,7 +118,7 @@ def test_wild_columns_are_clipped_where_events_are_few(container, seed):
     new, _, risk = ratios(50_000, 99)
     model = BalancedBaggingCorrected("logistic", random_state=0).fit(container(X), y)
     p = model.predict_risk(container(new))
-    assert expected_loss(p, risk) < 0.95 * expected_loss(np.full(len(p), y.mean()), risk)
+    assert skill(p, risk) > 0.25
     assert model.summary().table[1]["term"].startswith("x0 clipped to [")
 
     plain = pickle.loads(pickle.dumps(model)).to_logistic()
