@@ -1,4 +1,4 @@
-"""Measure, and rewrite the tables in docs/benchmarks.md."""
+"""Measure, and rewrite the tables in docs/benchmarks.md and docs/results.md."""
 
 import argparse
 import sys
@@ -15,15 +15,15 @@ from benchmarks.sections import SECTIONS
 from benchmarks.workload import Workload
 
 RESULTS = Path(__file__).parent / "results"
-PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
+PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("benchmarks.md", "results.md")]
 
 
 def main(arguments=None):
     """Return the exit status: 1 if a section failed, which does not stop the others."""
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.scale != 1 and (options.page == PAGE or options.results == RESULTS):
-        parser.error("--scale gives no real figures, so it needs a --page and --results of its own")
+    if options.scale != 1 and (options.pages == PAGES or options.results == RESULTS):
+        parser.error("--scale gives no real figures, so it needs --pages and --results of its own")
     workload = Workload.from_folder(
         options.folder, n_seeds=options.seeds, methods=tuple(options.methods), scale=options.scale
     )
@@ -41,7 +41,7 @@ def main(arguments=None):
             traceback.print_exc()
             failed.append(name)
         print(f"{name}: {perf_counter() - start:.0f} s", flush=True)
-    report.write_page(options.results, options.page)
+    report.write_pages(options.results, options.pages)
     if failed:
         print(f"Failed, so their tables are incomplete: {', '.join(failed)}", file=sys.stderr)
     return int(bool(failed))
@@ -56,7 +56,7 @@ def _parser():
         nargs="*",
         choices=SECTIONS,
         default=list(SECTIONS),
-        help="what to measure (default: all); with no name, the page is written from saved results",
+        help="what to measure (default: all); with no name, saved results fill the pages",
     )
     add(
         "--methods",
@@ -68,7 +68,7 @@ def _parser():
     add("--seeds", type=int, default=3, help="seeds per table (default: 3)")
     add("--scale", type=float, default=1.0, help="shrink the synthetic tables, to try the code")
     add("--results", type=Path, default=RESULTS, help="folder of raw results")
-    add("--page", type=Path, default=PAGE, help="page to rewrite")
+    add("--pages", nargs="+", type=Path, default=PAGES, help="pages to rewrite")
     return parser
 
 

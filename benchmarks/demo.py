@@ -4,26 +4,25 @@ from functools import partial
 
 import pandas as pd
 
-from benchmarks import markdown, tables
+from benchmarks import markdown, tables, timeline
 from benchmarks.measure import timed
 from benchmarks.methods import METHODS, one_draw
+from benchmarks.workload import FLIGHTS
 from rarebag._metrics import probability_metrics
 
 
 def compare_on(X, y):
-    """Return one row of test scores per model."""
-    X_train, X_test, y_train, y_test = tables.split(X, y)
+    """Return one row of scores per model, on the last 30% of a raw table."""
+    raw, prepared = (timeline.past_and_future(rows, y) for rows in (X, timeline.for_rivals(X)))
     models = {
-        "one 1:1 draw": one_draw(0, correction=None),
-        "one 1:1 draw, corrected": one_draw(0),
-        "tuned LightGBM, all rows": METHODS["tuned"](0),
-        "rarebag": METHODS["rarebag"](0),
+        "one 1:1 draw": (one_draw(0, correction=None), prepared),
+        "tuned LightGBM, all rows": (METHODS["tuned"](0), prepared),
+        "rarebag": (METHODS["rarebag"](0), raw),
+        "rarebag, derived features": (METHODS["rarebag derived"](0), raw),
     }
-    # Untimed, so that the times leave out imports and Numba's compiling.
-    for name in ("one corrected draw", "rarebag"):
-        METHODS[name](0).fit(X_train, y_train).predict_proba(X)
     rows = {}
-    for name, model in models.items():
+    for name, (model, (X_train, X_test, y_train, y_test)) in models.items():
+        model.fit(X_train, y_train).predict_proba(X_test)  # imports and compiles
         fit_seconds = timed(partial(model.fit, X_train, y_train))[1]
         proba, predict_seconds = timed(partial(model.predict_proba, X_test))
         scores = probability_metrics(y_test == 1, proba[:, 1])
@@ -39,9 +38,9 @@ def compare_on(X, y):
 
 
 def main():
-    X, y = tables.flights()
+    X, y = timeline.in_order(FLIGHTS, *tables.flights(raw=True))
     print(f"{len(y):,} flights from New York in 2013, of which {y.mean():.2%} were cancelled.")
-    print("Training on 70% of them and predicting the rest...\n", flush=True)
+    print("Training on the first 70% of the year and predicting the rest...\n", flush=True)
     print(compare_on(X, y).to_string(float_format=markdown.number))
     print("\nHigher average precision and lower log loss are better. Times follow a warm-up.")
 

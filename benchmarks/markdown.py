@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from benchmarks import ratios
+
 LABELS = {
     "average_precision": "average precision",
     "log_loss": "log loss",
@@ -15,6 +17,7 @@ LABELS = {
     "predict_us": "predict, µs a row",
     "added_mb": "added memory, MB",
 }
+BLOCK = re.compile(r"(<!-- (\w+) -->)(.*?)(<!-- /\2 -->)", re.S)
 SCORES = ["average_precision", "log_loss", "brier", "predicted_observed", "slope"]
 
 
@@ -43,14 +46,32 @@ def table(frame):
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
 
 
-def fill(page, name, content):
-    """Replace what stands between the markers `<!-- name -->` and `<!-- /name -->`."""
-    start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
-    pattern = f"{re.escape(start)}.*?{re.escape(end)}"
-    page, found = re.subn(pattern, lambda _: f"{start}\n\n{content}\n\n{end}", page, flags=re.S)
-    if not found:
-        raise ValueError(f"The page lacks the markers {start} and {end}.")
-    return page
+def ratio_table(results, metrics, methods, baseline):
+    """Render, by table, each method's ratio to the baseline on each metric."""
+    columns = {
+        f"{ratio_label(metric)}: {method}": ratios.by_table(results, metric, baseline).get(method)
+        for metric in metrics
+        for method in methods
+    }
+    frame = pd.DataFrame(columns).dropna(how="all")
+    frame.loc["**geometric mean**"] = ratios.geometric_mean(frame.astype(float))
+    return table(frame.rename_axis("table").reset_index())
+
+
+def ratio_label(metric):
+    """Return a metric's name without its unit."""
+    times = {"fit_s": "fit time", "processor_s": "processor time", "predict_us": "predict time"}
+    return times.get(metric) or LABELS[metric]
+
+
+def fill(page, blocks):
+    """Put each of {name: content} between the markers `<!-- name -->` and `<!-- /name -->`."""
+
+    def filled(match):
+        name = match[2]
+        return f"{match[1]}\n\n{blocks[name]}\n\n{match[4]}" if name in blocks else match[0]
+
+    return BLOCK.sub(filled, page)
 
 
 def _cell(value):

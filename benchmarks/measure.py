@@ -56,7 +56,7 @@ def warm_up(workload):
     X = as_frame(X).assign(kind=pd.cut(X[:, 0], 5, labels=list("abcde")).as_unordered())
     for name in workload.methods:
         # rarebag loads its compiled scorer only for a job that is big enough.
-        rows = len(y) if name in ("rarebag", "rarebag logistic") else 2000
+        rows = len(y) if name in ("rarebag", "rarebag derived", "rarebag logistic") else 2000
         METHODS[name](0).fit(X[:rows], y[:rows]).predict_proba(X[:rows])
 
 

@@ -224,6 +224,7 @@ PEERS = {
 }
 METHODS = {
     "rarebag": ensemble,
+    "rarebag derived": partial(ensemble, derive_features=True),
     "tuned": partial(EarlyStopped, partial(_train_lightgbm, learning_rate=0.05, patience=50)),
     "quick": partial(EarlyStopped, partial(_train_lightgbm, learning_rate=0.2, patience=10)),
     "LightGBM defaults": lightgbm,
@@ -236,5 +237,5 @@ METHODS = {
     "rarebag logistic": partial(ensemble, estimator="logistic"),
     "full-data logistic": full_logistic,
 }
-# These take hours, so they run only when named, and their results are kept in the repository.
+# Run by `benchmarks.slow` alone.
 SLOW_METHODS = {"AutoGluon": AutoGluon, "CatBoost defaults": CatBoostDefaults}

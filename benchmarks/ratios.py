@@ -14,6 +14,13 @@ TUNING_TABLES = {
     "mammography",
     "polish_bankruptcy_1y",
 }
+RAW_TABLES = {
+    "device_failure",
+    "diabetes_hospital_death",
+    "fleet_claims_fr",
+    "motor_injury_be",
+    "vehicle_claim_fraud",
+}
 
 
 def geometric_mean(values):
@@ -41,6 +48,7 @@ def groups(results):
         "large": real[real.rows > LARGE_TABLE],
         "small": real[real.rows <= LARGE_TABLE],
         "tuning": real[real.table.isin(TUNING_TABLES)],
-        "confirming": real[~real.table.isin(TUNING_TABLES)],
+        "confirming": real[~real.table.isin(TUNING_TABLES | RAW_TABLES)],
+        "raw": real[real.table.isin(RAW_TABLES)],
         "synthetic": results[results.table == SYNTHETIC],
     }

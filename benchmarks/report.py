@@ -1,4 +1,4 @@
-"""Raw results on disk, and the page that is written from them."""
+"""Raw results on disk, and the pages that are written from them."""
 
 import json
 import platform
@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from benchmarks import goals, markdown
+from benchmarks import markdown
 from benchmarks.methods import CORES
 from benchmarks.sections import SECTIONS
 
@@ -33,21 +33,16 @@ def save(folder, section, records, replacing=None):
             yield record
 
 
-def write_page(folder, page):
-    """Rewrite the blocks of every section that has results, and the goals."""
+def write_pages(folder, pages):
+    """Rewrite the blocks of every section that has results, each on the page that marks it."""
     results = {name: pd.DataFrame(found) for name in SECTIONS if (found := _read(folder, name))}
     if not results:
         return
-    blocks = {
-        "machine": (folder / "machine.md").read_text(encoding="utf-8"),
-        "goals": goals.render(results),
-    }
+    blocks = {"machine": (folder / "machine.md").read_text(encoding="utf-8")}
     for name, frame in results.items():
         blocks |= SECTIONS[name].render(frame)
-    text = page.read_text(encoding="utf-8")
-    for marker, content in blocks.items():
-        text = markdown.fill(text, marker, content)
-    page.write_text(text, encoding="utf-8")
+    for page in pages:
+        page.write_text(markdown.fill(page.read_text(encoding="utf-8"), blocks), encoding="utf-8")
 
 
 def _read(folder, section):

@@ -33,19 +33,21 @@ def find_tables(folder):
     return binary, multiclass
 
 
-def load(path):
+def load(path, raw=False):
     """Return (X, y) from a Parquet file. Of two classes, y is 1 for the rarer.
 
-    Rows that are copies are dropped, since memorising them would flatter every method.
+    Unless `raw`, text becomes categories, and rows that are copies are dropped, since memorising
+    them would flatter every method.
     """
-    X = pd.read_parquet(path).drop_duplicates(ignore_index=True)
+    X = pd.read_parquet(path)
+    X = X if raw else X.drop_duplicates(ignore_index=True)
     y = X.pop(TARGET)
     if y.nunique() == 2:
         y = (y == y.value_counts().idxmin()).astype(np.int8)
-    return _text_as_categories(X), y.to_numpy()
+    return X if raw else text_as_categories(X), y.to_numpy()
 
 
-def flights():
+def flights(raw=False):
     """Return (X, y) for the flights from New York in 2013; y is 1 for a cancelled one.
 
     X has only the schedule and the weather at the scheduled hour.
@@ -57,12 +59,25 @@ def flights():
     table = pd.read_csv(folder / "flights.csv.zip").merge(weather, on=key, how="left")
     table["weekday"] = pd.to_datetime(table[["year", "month", "day"]]).dt.day_of_week
     cancelled = table["dep_time"].isna().to_numpy(np.int8)
-    return _text_as_categories(table[_SCHEDULE + _ROUTE + _WEATHER]), cancelled
+    X = table[_SCHEDULE + _ROUTE + _WEATHER]
+    return X if raw else text_as_categories(X), cancelled
 
 
 def split(X, y, *more, seed=0):
     """Split 70/30 by class into X_train, X_test, y_train, y_test, and so on for `more`."""
     return train_test_split(X, y, *more, test_size=0.3, stratify=y, random_state=seed)
+
+
+def facts(name, seed, data):
+    """Return what identifies a split."""
+    X_train, _, y_train, y_test = data
+    return {
+        "table": name,
+        "rows": len(y_train) + len(y_test),
+        "columns": X_train.shape[1],
+        "events": int(y_train.sum() + y_test.sum()),
+        "seed": seed,
+    }
 
 
 def reference_example():
@@ -115,5 +130,5 @@ def _intercept(rate):
     return brentq(lambda shift: expit(signal + np.float64(shift)).mean() - rate, -40, 40)
 
 
-def _text_as_categories(X):
+def text_as_categories(X):
     return X.astype(dict.fromkeys(X.select_dtypes(["object", "string"]), "category"))

@@ -1,6 +1,5 @@
 """The benchmark code on tiny tables: it runs, and its arithmetic is right. Nothing is timed."""
 
-import re
 import sys
 
 import numpy as np
@@ -9,40 +8,47 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import demo, goals, markdown, ratios, report, tables
-from benchmarks.__main__ import PAGE, main
+from benchmarks import demo, markdown, ratios, report, slow, tables, timeline
+from benchmarks.__main__ import PAGES, main
+from benchmarks.markdown import BLOCK
 from benchmarks.measure import fit_cost
-from benchmarks.methods import METHODS, PEERS
-from benchmarks.sections import SECTIONS, latency, samplers, truth, wide
+from benchmarks.methods import METHODS, PEERS, SLOW_METHODS
+from benchmarks.sections import SECTIONS, calls, latency, samplers, shapes, truth
 from benchmarks.workload import FLIGHTS, as_frame
-
-BLOCK = re.compile(r"(<!-- (\w+) -->)(.*?)(<!-- /\2 -->)", re.S)
 
 
 def tiny_table(rate=0.1):
     X, y, _ = tables.synthetic(1500, n_features=12, rate=rate)
     rng = np.random.default_rng(0)
-    extra = {name: rng.integers(1, 13, len(y)) for name in ("month", "day")}
+    extra = {name: rng.integers(1, 13, len(y)) for name in ("month", "day", "sched_dep_time")}
     return as_frame(X).assign(**extra, carrier=rng.choice(["a", "b", None], len(y)), target=y)
 
 
-def test_a_run_fills_every_block_of_the_page(tmp_path, monkeypatch):
+def test_a_run_fills_every_block_of_the_pages(tmp_path, monkeypatch):
     table = tiny_table()
     table.to_parquet(tmp_path / f"{FLIGHTS}.parquet")
     classes = np.where(table.target, "rare", np.where(table.x0 > 0, "high", "low"))
     table.assign(target=classes).to_parquet(tmp_path / "classes.parquet")
     page = tmp_path / "page.md"
-    page.write_text(BLOCK.sub(r"\1\4", PAGE.read_text("utf-8")), "utf-8")
+    prose = BLOCK.sub(r"\1\4", "".join(each.read_text("utf-8") for each in PAGES))
+    page.write_text(prose, "utf-8")
     numeric = table.drop(columns=["carrier", "target"]).to_numpy()
     monkeypatch.setattr(tables, "reference_example", lambda: tables.split(numeric, table.target))
     monkeypatch.setattr(samplers, "_samplers", lambda all=samplers._samplers: all()[:2])
     monkeypatch.setattr(latency, "CALLS", 3)
     monkeypatch.setattr("benchmarks.sections.dask.SMALL", 2)
     monkeypatch.setattr("benchmarks.sections.dask.LARGE", 4)
-    monkeypatch.setattr(wide, "SIZES", [400])
+    monkeypatch.setattr(calls, "SIZES", [400])
+    monkeypatch.setattr(shapes, "COLUMNS", 20)
+    monkeypatch.setattr(slow, "KEPT", tmp_path / "kept.jsonl")
     monkeypatch.setattr(truth, "SIZES", truth.SIZES[:1])
 
-    options = ["--seeds=1", "--scale=0.0003", f"--results={tmp_path}", f"--page={page}"]
+    options = ["--seeds=1", "--scale=0.0003", f"--results={tmp_path}", f"--pages={page}"]
+    slow.KEPT.touch()
+    for rival in [*SLOW_METHODS, "AutoGluon"]:  # the second run has nothing to add
+        monkeypatch.setitem(SLOW_METHODS, rival, METHODS["quick"])
+        slow.main([str(tmp_path), rival, "--seeds=1"])
+    assert len(slow.KEPT.read_text().splitlines()) == 2
     methods = [name for name in METHODS if name not in PEERS]  # peers are benchmark-only packages
     assert main([str(tmp_path), *options, "--methods", *methods]) == 0
 
@@ -51,8 +57,7 @@ def test_a_run_fills_every_block_of_the_page(tmp_path, monkeypatch):
     assert all(blocks.values())
     assert "refused" not in blocks["tables"]
     assert all(f"| {name} |" in blocks["summary"] for name in methods)
-    assert re.search(r"log loss / CatBoost's .* not measured", blocks["goals"])
-    assert BLOCK.sub("", text) == BLOCK.sub("", PAGE.read_text("utf-8"))
+    assert BLOCK.sub(r"\1\4", text) == prose
 
     assert main([*options, "--sections"]) == 0
     assert page.read_text("utf-8") == text
@@ -60,7 +65,8 @@ def test_a_run_fills_every_block_of_the_page(tmp_path, monkeypatch):
 
 def test_demo_shows_the_correction_at_work(tmp_path):
     tiny_table().to_parquet(tmp_path / "t.parquet")
-    predicted = demo.compare_on(*tables.load(tmp_path / "t.parquet"))["predicted events"]
+    X, y = timeline.in_order(FLIGHTS, *tables.load(tmp_path / "t.parquet", raw=True))
+    predicted = demo.compare_on(X, y)["predicted events"]
     events = 0.3 * tiny_table().target.sum()
     assert predicted["one 1:1 draw"] > 2 * events
     assert predicted["rarebag"] == pytest.approx(events, rel=0.35)
@@ -75,8 +81,10 @@ def test_synthetic_rows_follow_one_truth():
     assert np.allclose(tables.synthetic(1000, rate=0.01, seed=1)[2], risk[:1000])
 
 
-def test_the_rarer_label_is_the_event(tmp_path):
-    pd.DataFrame({"x": list("aab"), "target": ["ok", "fraud", "ok"]}).to_parquet(tmp_path / "t")
+def test_copies_are_dropped_and_the_rarer_label_is_the_event(tmp_path):
+    pd.DataFrame({"x": list("aabb"), "target": ["ok", "fraud", "ok", "ok"]}).to_parquet(
+        tmp_path / "t"
+    )
     X, y = tables.load(tmp_path / "t")
     assert list(y) == [0, 1, 0]
     assert X.x.dtype == "category"
@@ -108,10 +116,22 @@ def test_ratios_pair_seeds_and_weigh_tables_equally():
     assert np.isnan(ratios.ratio(results, "log_loss", baseline="absent"))
 
 
-@pytest.mark.parametrize(("loss", "verdict"), [(1.01, "| met |"), (1.03, "| **missed** |")])
-def test_a_goal_can_be_met_or_missed(loss, verdict):
-    results = results_of(("a", 0, "tuned", 1.0), ("a", 0, "rarebag", loss))
-    assert verdict in goals.render({"multiclass": results})
+def test_the_future_follows_the_past_and_keeps_its_labels():
+    X = pd.DataFrame(
+        {"month": [12, 1, 2, 1], "day": [1, 9, 1, 9], "sched_dep_time": [5, 1330, 0, 945]}
+    )
+    past, future, y_past, y_future = timeline.past_and_future(
+        *timeline.in_order(FLIGHTS, X, np.arange(4))
+    )
+    assert list(past.departure) == ["2013-01-09 09:45:00", "2013-01-09 13:30:00"]
+    assert (list(y_past), list(y_future)) == ([3, 1], [2, 0])
+    assert timeline.for_rivals(future).departure.iloc[0] == 1359676800
+
+
+def test_kept_results_count_only_on_the_same_split():
+    kept = pd.read_json(slow.KEPT, lines=True)[:1]
+    assert kept.method[0] in set(slow.kept_for(kept).method)
+    assert slow.kept_for(kept.assign(rows=kept.rows + 1)).empty
 
 
 def test_a_refusal_is_shown_and_a_rival_can_win(monkeypatch):
@@ -120,7 +140,7 @@ def test_a_refusal_is_shown_and_a_rival_can_win(monkeypatch):
             raise ValueError("Too many members. Use fewer.")
 
     monkeypatch.setitem(METHODS, "quick", lambda seed: Refuses())
-    refusal = SECTIONS["main"]._outcome("quick", "a", 0, (None,) * 4)
+    refusal = SECTIONS["main"]._outcome("quick", 0, (None,) * 4)
     facts = {"table": "a", "rows": 100, "columns": 2, "events": 5, "seed": 0}
     scores = dict.fromkeys(markdown.LABELS, 0.5)
     records = [

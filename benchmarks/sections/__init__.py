@@ -1,36 +1,11 @@
-"""One module per section of the benchmark page.
+"""One module per section of the benchmark pages.
 
 Each has ``measure(workload)``, which yields flat records, and ``render(results)``, which turns a
 DataFrame of those records into ``{marker: Markdown}``.
 """
 
-from benchmarks.sections import (
-    dask,
-    drift,
-    latency,
-    logistic,
-    main,
-    multiclass,
-    samplers,
-    scaling,
-    startup,
-    truth,
-    wide,
-)
+from importlib import import_module
 
-SECTIONS = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (
-        main,
-        truth,
-        logistic,
-        latency,
-        startup,
-        samplers,
-        drift,
-        multiclass,
-        wide,
-        scaling,
-        dask,
-    )
-}
+_NAMES = """main future stages shapes multiclass truth logistic held_out latency startup samplers
+    adjusting calls scaling dask"""
+SECTIONS = {name: import_module(f"{__name__}.{name}") for name in _NAMES.split()}

@@ -153,32 +153,7 @@ def _load(files):
     return X, X.pop(tables.TARGET)
 
 
-def targets(results):
-    """Yield (figure, measured, relation, bound) for each goal whose runs have finished."""
-    ours, local, rival = (results[results.method == name] for name in (OURS, IN_MEMORY, RIVAL))
-    if len(ours) < 2 or ours.rows.iloc[-1] * SMALL != ours.rows.iloc[0] * LARGE:
-        return
-    small, large, local = ours.iloc[0], ours.iloc[-1], local.iloc[0]
-    yield "30M rows: workers killed", large.killed, "≤", 0
-    for score, relation in {"average_precision": "≥", "log_loss": "≤"}.items():
-        what = f"30M rows: {markdown.LABELS[score]} / that of 3M rows in memory"
-        yield what, large[score] / local[score], relation, 1
-    yield "30M rows: relative error of the mean risk", abs(large.risk_ratio - 1), "≤", 0.05
-    yield "fit time at 30M rows / at 3M", large.fit_s / small.fit_s, "≤", 12
-    for theirs in rival.itertuples():
-        mine = ours[ours.rows == theirs.rows].iloc[0]
-        yield f"times faster than {RIVAL}", theirs.fit_s / mine.fit_s, "≥", 3
-        yield f"log loss / {RIVAL}'s", mine.log_loss / theirs.log_loss, "≤", 1
-
-
 def render(results):
-    from benchmarks.goals import Goal  # which imports the sections
-
-    goals = [Goal(*target) for target in targets(results)]
-    verdicts = pd.DataFrame(
-        [(g.what, f"{g.relation} {g.bound:g}", g.measured, g.verdict) for g in goals],
-        columns=["figure", "goal", "measured", "result"],
-    )
     runs = results.reindex(columns=["method", "rows", "average_precision", "log_loss", *_COLUMNS])
     runs = runs.astype({"killed": "Int64", "rounds": "Int64"}).rename(columns=_COLUMNS)
-    return {"dask": f"{markdown.table(runs)}\n\n{markdown.table(verdicts)}"}
+    return {"dask": markdown.table(runs)}

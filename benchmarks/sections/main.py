@@ -5,13 +5,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from benchmarks import markdown, ratios, tables
+from benchmarks import markdown, ratios, slow, tables
 from benchmarks.measure import evaluate
 from benchmarks.methods import METHODS
-from rarebag._plan.layout import MAX_MEMBERS
 
-TEXTBOOK_MEMBERS = 600
-EVERY_SEED_ON_SYNTHETIC = {"rarebag", "tuned", "quick", "one corrected draw", "rarebag logistic"}
+EVERY_SEED_ON_SYNTHETIC = {
+    "rarebag",
+    "rarebag derived",
+    "tuned",
+    "quick",
+    "one corrected draw",
+    "rarebag logistic",
+}
+OURS = ["rarebag", "rarebag derived"]
 RANKED = ["average_precision", "log_loss", "brier", "fit_s", "predict_us"]
 
 
@@ -23,33 +29,24 @@ def measure(workload):
 
 def _measure_table(workload, name, split):
     for seed in workload.seeds:
-        data = X_train, _, y_train, y_test = split(seed=seed)
-        facts = {
-            "table": name,
-            "rows": len(y_train) + len(y_test),
-            "columns": X_train.shape[1],
-            "events": int(y_train.sum() + y_test.sum()),
-            "seed": seed,
-        }
+        data = split(seed=seed)
+        facts = tables.facts(name, seed, data)
         for method in workload.methods:
-            if seed == 0 or not _runs_once(method, name, facts["rows"]):
-                yield facts | {"method": method} | _outcome(method, name, seed, data)
+            if seed < _most_seeds(method, name, facts["rows"]):
+                yield facts | {"method": method} | _outcome(method, seed, data)
 
 
-def _runs_once(method, table, rows):
-    if table == ratios.SYNTHETIC:
-        return method not in EVERY_SEED_ON_SYNTHETIC
+def _most_seeds(method, table, rows):
+    """Keep the run short where a method is slow."""
     is_large = rows > ratios.LARGE_TABLE
-    return method == "rarebag textbook" or (method == "imbalanced-learn" and is_large)
-
-
-def _outcome(method, table, seed, data):
     if method == "rarebag textbook":
-        others, events = np.bincount(data[2])
-        members = -(-others // events)
-        # Past its own limit it is run, since it refuses at once.
-        if TEXTBOOK_MEMBERS < members <= MAX_MEMBERS or table == ratios.SYNTHETIC:
-            return {"note": f"skipped for time: {members:,} members"}
+        return 0 if is_large else 1
+    if table == ratios.SYNTHETIC:
+        return np.inf if method in EVERY_SEED_ON_SYNTHETIC else 1
+    return 1 if method == "imbalanced-learn" and is_large else np.inf
+
+
+def _outcome(method, seed, data):
     try:
         return evaluate(METHODS[method](seed), *data)
     except ValueError as error:
@@ -60,7 +57,8 @@ def render(results):
     parts = ratios.groups(results)
     return {
         "summary": _summary(parts),
-        "halves": _halves(parts),
+        "groups": _groups(parts),
+        **_slow_rivals(parts["real"]),
         "winners": _winners(results),
         "tables": "\n\n".join(_details(*item) for item in results.groupby("table", sort=False)),
     }
@@ -90,19 +88,28 @@ def _summary(parts):
     )
 
 
-def _halves(parts):
-    metrics = {
-        "average_precision": "average precision",
-        "log_loss": "log loss",
-        "fit_s": "fit time",
-    }
-    return _by_method(
-        {
-            f"{label}, {half}": _means(parts[half], metric)
-            for metric, label in metrics.items()
-            for half in ("tuning", "confirming")
+def _groups(parts):
+    rows = [
+        {"tables": f"{name} ({part.table.nunique()})", "method": method}
+        | {
+            markdown.ratio_label(metric): ratios.ratio(part, metric, method)
+            for metric in ("average_precision", "log_loss", "fit_s")
         }
-    )
+        for name in ("tuning", "confirming", "raw", "synthetic")
+        if not (part := parts[name]).empty
+        for method in OURS
+    ]
+    return markdown.table(pd.DataFrame(rows))
+
+
+def _slow_rivals(results):
+    kept = slow.kept_for(results)
+    metrics = ["average_precision", "log_loss", "processor_s"]
+    both = pd.concat([results, kept])
+    return {
+        rival.lower().replace(" ", "_"): markdown.ratio_table(both, metrics, OURS, rival)
+        for rival in kept.method.unique()
+    }
 
 
 def _best(results, metric):
@@ -114,7 +121,7 @@ def _best(results, metric):
 def _winners(results):
     columns = {}
     for metric in ("average_precision", "log_loss", "fit_s", "predict_us"):
-        label = markdown.LABELS[metric].partition(",")[0]
+        label = markdown.ratio_label(metric)
         relative = ratios.by_table(results, metric)
         columns[f"{label}: rarebag"] = relative.get("rarebag")
         columns[f"{label}: best"] = pd.Series(

@@ -12,16 +12,23 @@ from benchmarks.measure import steadily_timed, timed
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
 
+BACKENDS = {"lightgbm": "rarebag", "logistic": "rarebag logistic"}
 SIZES = [1_000, 1_000_000]
 SLOW_CALL_ROWS = 10_000  # for the calls that would take minutes on a million
+ROW_CALLS = ["predict_risk", "predict_proba", "decision_function", "predict", "predict_members"]
 
 
 def measure(workload):
+    X, y, _ = _table(workload, SLOW_CALL_ROWS, rate=0.03)
+    METHODS["rarebag"](0).fit(X, y).explain(X)  # loads the compiled explainer
     for n_rows in SIZES:
         X, y, risk = _table(workload, n_rows, rate=0.002)
         X_few, y_few = _table(workload, min(n_rows, SLOW_CALL_ROWS), rate=0.03)[:2]
         for kind, (table, vector) in _kinds().items():
-            calls = _calls(table(X), y, table(X_few), y_few, vector and vector(risk))
+            if kind == "dicts":
+                calls = _calls_on_records(as_frame(X), y)
+            else:
+                calls = _calls(table(X), y, table(X_few), y_few, vector and vector(risk))
             for name, rows, call in calls:
                 # A fit runs once, as the calls after it use its model.
                 seconds = (timed if "fit" in name else steadily_timed)(call)[1]
@@ -51,23 +58,33 @@ def _kinds():
         "polars": (lambda X: pl.from_pandas(as_frame(X)), pl.Series),
         "Arrow": (lambda X: pa.Table.from_pandas(as_frame(X)), pa.array),
         "sparse": (sparse.csr_matrix, None),
+        "dicts": (None, None),
     }
 
 
 def _calls(X, y, X_few, y_few, p):
     """Yield (name, rows, call); a fit must be called before the next is asked for."""
     n, n_few = len(y), len(y_few)
-    for backend, method in {"lightgbm": "rarebag", "logistic": "rarebag logistic"}.items():
+    for backend, method in BACKENDS.items():
         model = METHODS[method](0)
         yield f"{backend}: `fit`", n, partial(model.fit, X, y)
-        for name in ("predict_proba", "decision_function", "predict", "predict_members"):
+        for name in [*ROW_CALLS, "encode", "drift_report"]:
             yield f"{backend}: `{name}`", n, partial(getattr(model, name), X)
         rows, explained = (n_few, X_few) if backend == "lightgbm" else (n, X)
         explain = partial(model.predict_contributions, explained)
         yield f"{backend}: `predict_contributions`", rows, explain
+        yield f"{backend}: `explain`", n_few, partial(model.explain, X_few)
+        yield f"{backend}: `with_threshold`", n, partial(model.with_threshold, 0.1)
         yield f"{backend}: `recalibrate`", n, partial(model.recalibrate, X, y)
         yield f"{backend}: `with_prevalence`", n, partial(model.with_prevalence, 0.01)
         yield f"{backend}: `to_{backend}`", n, getattr(model, f"to_{backend}")
+    yield "logistic: `summary`", n, model.summary
+
+    yield "`fit` with `oob_score`", n, partial(METHODS["rarebag"](0, oob_score=True).fit, X, y)
+    derived = METHODS["rarebag derived"](0)
+    yield "derived: `fit`", n, partial(derived.fit, X, y)
+    yield "derived: `predict_risk`", n, partial(derived.predict_risk, X)
+    yield "derived: `explain`", n_few, partial(derived.explain, X_few)
 
     draw = METHODS["one corrected draw"](0)
     yield "`ResampledClassifier.fit`", n, partial(draw.fit, X, y)
@@ -77,8 +94,21 @@ def _calls(X, y, X_few, y_few, p):
         yield "`correct_prior`", n, partial(rarebag.correct_prior, p, 0.5, 0.01)
         yield "`expected_count`", n, partial(rarebag.expected_count, p)
         yield "`calibration_report`", n, partial(rarebag.calibration_report, y, p)
+        months, days = np.arange(n) * 12 // n, np.arange(n) * 365 // n
+        by_month = partial(rarebag.calibration_report, y, p, by=months, groups=days)
+        yield "`calibration_report`, segments and groups", n, by_month
+        yield "`choose_threshold`", n, partial(rarebag.choose_threshold, y, p, recall=0.5)
     yield "`prior_offset`", n, partial(rarebag.prior_offset, 0.5, 0.01)
     yield "`cost_threshold`", n, partial(rarebag.cost_threshold, 1, 20)
+
+
+def _calls_on_records(X, y):
+    records, few = X.to_dict("records"), min(len(y), SLOW_CALL_ROWS)
+    for backend, method in BACKENDS.items():
+        model = METHODS[method](0).fit(X, y)
+        for name in ("predict_risk", "drift_report"):
+            yield f"{backend}: `{name}`", len(y), partial(getattr(model, name), records)
+        yield f"{backend}: `explain`", few, partial(model.explain, records[:few])
 
 
 def render(results):
@@ -86,4 +116,4 @@ def render(results):
     for size, runs in results.groupby("size", sort=False):
         cells = runs.pivot_table("ms", "call", "input", sort=False)
         parts += [f"**{size:,} rows,** in milliseconds:", markdown.table(cells.reset_index())]
-    return {"wide": "\n\n".join(parts)}
+    return {"calls": "\n\n".join(parts)}
