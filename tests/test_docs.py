@@ -1,5 +1,6 @@
 import doctest
 import re
+import subprocess
 import sys
 import textwrap
 import types
@@ -30,7 +31,20 @@ def test_every_block_runs(page, tmp_path, monkeypatch):
     for block in blocks:
         padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks show the page's lines
         exec(compile(padding + textwrap.dedent(block[1]), page, "exec"), vars(script))
+        if '__name__ == "__main__"' in block[1]:
+            Path("script.py").write_text(block[1], "utf-8")
+            subprocess.run([sys.executable, "script.py"], check=True, timeout=300)
     plt.close("all")
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
 @pytest.mark.parametrize("name", rarebag.__all__)
