@@ -21,7 +21,7 @@ class Table(list[dict[str, Any]]):
         if not self:
             return "(no rows)"
         # Two header lines keep a wide table inside a terminal.
-        heads = [name.rpartition("_") for name in self[0]]
+        heads = [name.replace("_", " ").rpartition(" ") for name in self[0]]
         lines = [[head[0] for head in heads], [head[2] for head in heads], *self._cells()]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         aligns = ["<" if isinstance(value, str) else ">" for value in self[0].values()]
