@@ -111,7 +111,7 @@ def from_objects(values: list[Any]) -> Column:
         return Column(TEXT, np.zeros(1, np.intp), np.array(values, object))
     if values and not isinstance(values[0], str):
         types = set(map(type, values))
-        if all(_is_number(held) for held in types):
+        if (known := types - {type(None)}) and all(map(_is_number, known)):
             return Column(NUMBER, _to_numbers(values, types))
     positions, levels = factorize(values)
     kinds = {TEXT} if set(map(type, levels)) == {str} else set(map(_kind_of, levels))

@@ -1,6 +1,7 @@
 """Read rows that come as dicts, as JSON gives them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from math import nan
 from typing import Any
 
@@ -17,7 +18,7 @@ def as_records(X: Any) -> Sequence[Mapping] | None:
         return [X]
     if not (isinstance(X, (list, tuple)) and X and isinstance(X[0], Mapping)):
         return None
-    if not all(isinstance(row, Mapping) for row in X):
+    if not all(issubclass(held, Mapping) for held in set(map(type, X))):
         raise TypeError("X mixes dicts with other rows. Pass a dict for every row.")
     return X
 
@@ -25,8 +26,8 @@ def as_records(X: Any) -> Sequence[Mapping] | None:
 def columns_of(records: Sequence[Mapping], headers: list[str] | None) -> list[np.ndarray]:
     """Return the rows' values by column, with None for a key that is left out."""
     _check_keys(records, headers)
-    size = len(records)
-    return [np.fromiter((row.get(name) for row in records), object, size) for name in headers or ()]
+    cells = chain.from_iterable(map(row.get, headers or ()) for row in records)
+    return list(np.fromiter(cells, object).reshape(len(records), -1).T)
 
 
 def read_one(row: Mapping, headers: list[str] | None, quick: list, convert: Callable) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Columns that are computed from the table's: pairs, parts of dates and projections."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from rarebag._data import Block, dense
 DIFFERENCE, RATIO, PRODUCT, WEEKDAY, TIME_OF_DAY, DAY_OF_MONTH, DAY_OF_YEAR = range(7)
 _NAMES = ("minus", "over", "times", "weekday", "time_of_day", "day_of_month", "day_of_year")
 _DAY = 86400.0
+_LONG_COLUMN = 500  # from here a call for each formula costs less than gathering their inputs
 
 
 @dataclass(eq=False)
@@ -29,14 +31,23 @@ class Derived:
 
     def __call__(self, block: Block) -> NDArray:
         """Return the derived columns, rounded so that the size of a batch cannot show in them."""
-        values = np.empty((block.shape[0], len(self)), np.float32, order="F")
+        used, formulas, projected = self._on_used_columns
+        X = np.ascontiguousarray(dense(block[:, used]).T, np.float64)
+        values = np.empty((len(self), block.shape[0]), np.float32)
         with np.errstate(all="ignore"):
-            values[:, : len(self.formulas)] = apply_formulas(self.formulas, block)
+            apply_formulas(formulas, X, values)
             if self.loadings.size:
-                scaled = squashed(dense(block[:, self.columns]), self.centre, self.scale)
-                values[:, len(self.formulas) :] = scaled @ self.loadings
+                scaled = squashed(X[projected].T, self.centre, self.scale)
+                values[len(formulas) :] = (scaled @ self.loadings).T
         values[np.isinf(values)] = np.nan
-        return values
+        return values.T
+
+    @cached_property
+    def _on_used_columns(self) -> tuple[NDArray, NDArray, NDArray]:
+        """The columns that are read, and the formulas and projected ones by place among them."""
+        used, formulas = np.union1d(self.formulas[:, 1:], self.columns), self.formulas.copy()
+        formulas[:, 1:] = used.searchsorted(formulas[:, 1:])
+        return used, formulas, used.searchsorted(self.columns)
 
     def only(self, kept: NDArray) -> Self:
         """Return the derived columns at these sorted positions."""
@@ -65,17 +76,15 @@ class Derived:
         return names + ["projection"] * self.loadings.shape[1]
 
 
-def apply_formulas(formulas: NDArray, block: Block) -> NDArray:
-    """Return the formulas' values, by column."""
-    values = np.empty((block.shape[0], len(formulas)), order="F")
+def apply_formulas(formulas: NDArray, X: NDArray, out: NDArray) -> None:
+    """Write each formula's values to a row of `out`. Each row of X is a column of the table."""
+    if X.shape[1] > _LONG_COLUMN:
+        for i, (operation, a, b) in enumerate(formulas.tolist()):
+            out[i] = _OPERATIONS[operation](X[a], X[b])
+        return
     for operation in set(formulas[:, 0].tolist()):
-        own = formulas[:, 0] == operation
-        a, b = (
-            dense(block[:, columns]).astype(np.float64, copy=False)
-            for columns in formulas[own].T[1:]
-        )
-        values[:, own] = _OPERATIONS[operation](a, b)
-    return values
+        own = np.flatnonzero(formulas[:, 0] == operation)
+        out[own] = _OPERATIONS[operation](X[formulas[own, 1]], X[formulas[own, 2]])
 
 
 def squashed(X: NDArray, centre: NDArray, scale: NDArray) -> NDArray:

@@ -75,10 +75,9 @@ def _best_pairs(
     )
     if not pairs:
         return []
+    values = np.empty((len(formulas), X.shape[0]), np.float32)
     with np.errstate(all="ignore"):
-        values = apply_formulas(formulas, np.asfortranarray(dense(X[:, columns]))).T.astype(
-            np.float32
-        )
+        apply_formulas(formulas, np.ascontiguousarray(dense(X[:, columns]).T, np.float64), values)
     order = np.argsort(np.nan_to_num(values, nan=np.inf), axis=1)
     values = np.take_along_axis(values, order, axis=1)
     left, mass = (own.astype(np.float32)[order].cumsum(axis=1) for own in (residual, curve))

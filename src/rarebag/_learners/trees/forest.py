@@ -93,6 +93,8 @@ class Forest(Pool):
         if self._derived and block.shape[0] > _DERIVED_ROWS:
             starts = range(0, block.shape[0], _DERIVED_ROWS)
             return np.concatenate([self.score(block[i : i + _DERIVED_ROWS]) for i in starts])
+        if self._derived and self.n_features < self.width / 2:  # it is mostly dense anyway
+            block = dense(block)
         return self.scorer.total(self.extend(block)) - self._mean_offset
 
     def importances(self) -> NDArray:
