@@ -20,7 +20,8 @@ def measure(workload):
             label = "{}, {:,} x {:,}".format(name, *data[0].shape)
             for method in ("rarebag", "tuned"):
                 model = METHODS[method](seed)
-                scores = evaluate(model, *data) | {"file, MB": len(pickle.dumps(model)) / 1e6}
+                scores = evaluate(model, *data)
+                scores["file, MB"] = len(pickle.dumps(getattr(model, "model", model))) / 1e6
                 yield {"table": label, "seed": seed, "method": method} | scores
 
 
