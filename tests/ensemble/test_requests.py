@@ -142,7 +142,9 @@ def test_a_progress_bar_works_under_any_backend():
 
 def test_smotenc_takes_names_on_polars():
     table = pd.DataFrame(X, columns=list("abcd")).assign(d=np.where(X[:, 3] > 0, "p", "q"))
-    encode = make_column_transformer((OneHotEncoder(), [3]), remainder="passthrough")
+    encode = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), [3]), remainder="passthrough"
+    )
     model = ResampledClassifier(
         make_pipeline(encode, LogisticRegression()), SMOTENC(["d"]), random_state=0
     )
