@@ -158,10 +158,9 @@ def cells_of(source: Source, rows: np.ndarray, columns: np.ndarray) -> list:
             native, own = source.data[j], rows[columns == j]
             taken = native.take(own) if is_arrow_column(native) else native[own]
             if isinstance(taken, np.ndarray) and taken.dtype.kind in "Mm":
-                taken = taken.astype(
-                    f"{taken.dtype.kind}8[us]"
-                )  # nanoseconds would become integers
-            method = next(m for m in ("to_pylist", "to_list", "tolist") if hasattr(taken, m))
+                # Nanoseconds would become integers.
+                taken = taken.astype(f"{taken.dtype.kind}8[us]")
+            method = next(m for m in ("to_pylist", "tolist", "to_list") if hasattr(taken, m))
             cells[columns == j] = np.fromiter(getattr(taken, method)(), object, len(own))
     return [None if is_null(cell) else cell for cell in cells.tolist()]
 
