@@ -37,6 +37,13 @@ def test_later_rows_of_the_same_population_are_ok(model, n_rows, tries):
     assert np.mean(oks) >= 0.95
 
 
+@pytest.mark.parametrize("column", ["amount", ODD_NAME])
+def test_rounding_errors_do_not_show_as_shares(model, column):
+    X = payments(500, 1)[0]
+    findings = [row["finding"] for row in model.drift_report(X.assign(**{column: 1e9})).columns]
+    assert "100% out of range, was 0%" in findings
+
+
 @pytest.mark.parametrize("n_rows", [300, 2000])
 def test_a_small_training_table_raises_no_alarms(n_rows):
     later = payments(20_000, 99)[0]

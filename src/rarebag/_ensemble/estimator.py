@@ -62,7 +62,7 @@ class BalancedBaggingCorrected(Inspection):
         "logistic". A search reaches one as ``estimator_params__num_leaves``.
     derive_features : bool, default=False
         Whether LightGBM members also see pairs of columns, projections and parts of dates. It is
-        more accurate and slower, and the exported Booster then needs `encode`.
+        slower and on some tables more accurate. The exported Booster then needs `encode`.
     oob_score : bool, default=False
         Whether to give each training row a risk from members that never saw it.
     n_jobs : int or None, default=-1

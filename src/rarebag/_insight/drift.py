@@ -170,7 +170,7 @@ def _finding(old: NDArray, new: NDArray, is_category: bool, is_clock: bool, move
     """Describe a column's plainest change, or return an empty text."""
 
     def change(what: str, buckets: list[int]) -> str:
-        before, now = old[buckets].sum(), new[buckets].sum()
+        before, now = old[buckets].sum().round(9), new[buckets].sum().round(9)
         return f"{percent(now)} {what}, was {percent(before)}" if moved(before, now) else ""
 
     if is_category:

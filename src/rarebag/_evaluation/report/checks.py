@@ -166,9 +166,8 @@ class Checker:
                 f"the mean risk is {percent(predicted)} and the observed rate {percent(observed)} "
                 f"({percent(low)} to {percent(high)})"
             )
-            if (
-                self.evidence.whole.observed[0] > 0.5
-            ):  # factors mean something on the rarer side alone
+            # Factors mean something on the rarer side alone.
+            if self.evidence.whole.observed[0] > 0.5:
                 low, predicted, high = 1 - high, 1 - predicted, 1 - low
             if not low / _NEGLIGIBLE <= predicted <= high * _NEGLIGIBLE:
                 verdicts.append(("fail", figures))

@@ -43,9 +43,8 @@ def derive(train: Data, task: Task, kind: Kind, first_fit: Callable) -> Derived:
     dates = [j for j, kind in enumerate(schema.kinds) if kind in (DATE, ZONED_DATE)]
     dates = [j for j in dates if j not in schema.categories and j not in task.monotone]
     is_free = np.ones(schema.n_features, bool)
-    is_free[[*schema.categories, *task.monotone, *dates, *findings.unused, *findings.clocks]] = (
-        False
-    )
+    taken = [*schema.categories, *task.monotone, *dates, *findings.unused, *findings.clocks]
+    is_free[taken] = False
     formulas = _of_dates(dates, rows)
     residual, curve, gains = first_fit(rows) if kind.pairs else np.zeros((3, schema.n_features))
     ranked = np.flatnonzero(is_free)[np.argsort(-gains[is_free], kind="stable")]
