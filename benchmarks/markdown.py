@@ -53,7 +53,7 @@ def ratio_table(results, metrics, methods, baseline):
         for metric in metrics
         for method in methods
     }
-    frame = pd.DataFrame(columns).dropna(how="all")
+    frame = pd.DataFrame(columns).dropna(how="all").dropna(axis=1, how="all")
     frame.loc["**geometric mean**"] = ratios.geometric_mean(frame.astype(float))
     return table(frame.rename_axis("table").reset_index())
 

@@ -167,7 +167,8 @@ def test_added_memory_is_the_peak_of_this_fit_alone():
 
     added = [fit_cost(Allocates(), megabytes, None)["added_mb"] for megabytes in (200, 50)]
     expected = [200, 50] if sys.platform == "linux" else [np.nan] * 2
-    assert added == pytest.approx(expected, abs=10, nan_ok=True)
+    # The peak is the whole process's, in which other threads may allocate too.
+    assert added == pytest.approx(expected, abs=40, nan_ok=True)
 
 
 @pytest.mark.parametrize(
