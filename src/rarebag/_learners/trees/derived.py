@@ -32,7 +32,7 @@ class Derived:
     def __call__(self, block: Block) -> NDArray:
         """Return the derived columns, rounded so that the size of a batch cannot show in them."""
         used, formulas, projected = self._on_used_columns
-        X = np.ascontiguousarray(dense(block[:, used]).T, np.float64)
+        X = columns_as_rows(block, used)
         values = np.empty((len(self), block.shape[0]), np.float32)
         with np.errstate(all="ignore"):
             apply_formulas(formulas, X, values)
@@ -76,8 +76,13 @@ class Derived:
         return names + ["projection"] * self.loadings.shape[1]
 
 
+def columns_as_rows(block: Block, columns: NDArray) -> NDArray:
+    """Return some columns in float64, each as one contiguous row."""
+    return np.ascontiguousarray(dense(block[:, columns]).T, np.float64)
+
+
 def apply_formulas(formulas: NDArray, X: NDArray, out: NDArray) -> None:
-    """Write each formula's values to a row of `out`. Each row of X is a column of the table."""
+    """Write each formula's values to a row of `out`. X is from `columns_as_rows`."""
     if X.shape[1] > _LONG_COLUMN:
         for i, (operation, a, b) in enumerate(formulas.tolist()):
             out[i] = _OPERATIONS[operation](X[a], X[b])

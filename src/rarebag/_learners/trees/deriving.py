@@ -11,7 +11,7 @@ from rarebag._data import dense
 from rarebag._data.column import DATE, ZONED_DATE
 from rarebag._learners.task import Task
 from rarebag._learners.trees import derived as ops
-from rarebag._learners.trees.derived import Derived, apply_formulas, squashed
+from rarebag._learners.trees.derived import Derived, apply_formulas, columns_as_rows, squashed
 from rarebag._plan import evenly_thinned
 from rarebag._runtime import Data
 
@@ -76,7 +76,7 @@ def _best_pairs(
         return []
     values = np.empty((len(formulas), X.shape[0]), np.float32)
     with np.errstate(all="ignore"):
-        apply_formulas(formulas, np.ascontiguousarray(dense(X[:, columns]).T, np.float64), values)
+        apply_formulas(formulas, columns_as_rows(X, columns), values)
     order = np.argsort(np.nan_to_num(values, nan=np.inf), axis=1)
     values = np.take_along_axis(values, order, axis=1)
     left, mass = (own.astype(np.float32)[order].cumsum(axis=1) for own in (residual, curve))
