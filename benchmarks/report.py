@@ -41,8 +41,12 @@ def write_pages(folder, pages):
     blocks = {"machine": (folder / "machine.md").read_text(encoding="utf-8")}
     for name, frame in results.items():
         blocks |= SECTIONS[name].render(frame)
-    for page in pages:
-        page.write_text(markdown.fill(page.read_text(encoding="utf-8"), blocks), encoding="utf-8")
+    texts = {page: page.read_text(encoding="utf-8") for page in pages}
+    marked = {match[2] for text in texts.values() for match in markdown.BLOCK.finditer(text)}
+    if unmarked := sorted(blocks.keys() - marked):
+        raise ValueError(f"No page has the markers for {', '.join(unmarked)}.")
+    for page, text in texts.items():
+        page.write_text(markdown.fill(text, blocks), encoding="utf-8")
 
 
 def _read(folder, section):

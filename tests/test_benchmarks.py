@@ -160,6 +160,14 @@ def test_measuring_one_method_again_keeps_the_others(tmp_path):
     assert list(pd.read_json(tmp_path / "main.jsonl", lines=True).x) == [1, 2]
 
 
+def test_results_that_no_page_shows_are_an_error(tmp_path):
+    list(report.save(tmp_path, "startup", [{"method": "a", "seconds": 1}]))
+    page = tmp_path / "page.md"
+    page.write_text("<!-- machine --><!-- /machine -->")
+    with pytest.raises(ValueError, match="markers for startup"):
+        report.write_pages(tmp_path, [page])
+
+
 def test_added_memory_is_the_peak_of_this_fit_alone():
     class Allocates:
         def fit(self, megabytes, y):
