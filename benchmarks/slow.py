@@ -30,8 +30,9 @@ def main(arguments=None):
     parser.add_argument("--seeds", type=int, default=3, help="seeds per table (default: 3)")
     options = parser.parse_args(arguments)
     kept = list(map(json.loads, KEPT.read_text("utf-8").splitlines()))
-    for seed in range(options.seeds):
-        for name, load in Workload.from_folder(options.folder).binary.items():
+    workload = Workload.from_folder(options.folder, n_seeds=options.seeds)
+    for seed in workload.seeds:
+        for name, load in workload.binary.items():
             data = tables.split(*load(), seed=seed)
             run = tables.facts(name, seed, data) | {"method": options.method}
             is_too_large = options.method == "AutoGluon" and run["rows"] > ratios.LARGE_TABLE

@@ -25,16 +25,18 @@ def measure(workload):
         X, y, risk = _table(workload, n_rows, rate=0.002)
         X_few, y_few = _table(workload, min(n_rows, SLOW_CALL_ROWS), rate=0.03)[:2]
         for kind, (table, vector) in _kinds().items():
-            if kind == "dicts":
-                calls = _calls_on_records(as_frame(X), y)
-            else:
-                calls = _calls(table(X), y, table(X_few), y_few, vector and vector(risk))
-            for name, rows, call in calls:
-                # A fit runs once, as the calls after it use its model.
-                seconds = (timed if "fit" in name else steadily_timed)(call)[1]
-                if rows != len(y):
-                    name += f" ({rows:,} rows)"
-                yield {"size": len(y), "input": kind, "call": name, "ms": 1e3 * seconds}
+            calls = _calls(table(X), y, table(X_few), y_few, vector and vector(risk))
+            yield from _time_calls(kind, len(y), calls)
+        yield from _time_calls("dicts", len(y), _calls_on_records(as_frame(X), y))
+
+
+def _time_calls(kind, size, calls):
+    for name, rows, call in calls:
+        # A fit runs once, as the calls after it use its model.
+        seconds = (timed if "fit" in name else steadily_timed)(call)[1]
+        if rows != size:
+            name += f" ({rows:,} rows)"
+        yield {"size": size, "input": kind, "call": name, "ms": 1e3 * seconds}
 
 
 def _table(workload, n_rows, rate):
@@ -58,7 +60,6 @@ def _kinds():
         "polars": (lambda X: pl.from_pandas(as_frame(X)), pl.Series),
         "Arrow": (lambda X: pa.Table.from_pandas(as_frame(X)), pa.array),
         "sparse": (sparse.csr_matrix, None),
-        "dicts": (None, None),
     }
 
 
