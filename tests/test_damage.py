@@ -9,7 +9,7 @@ import pytest
 from saved.make import SAVED, as_table, expectations
 from truth import draw
 
-from rarebag._learners.trees import model_text
+from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.forest import Forest
 from rarebag._learners.trees.trees import Member
 

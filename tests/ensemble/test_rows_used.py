@@ -101,7 +101,7 @@ def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mod
 
 
 def test_the_second_stage_keeps_to_the_users_cap_on_rounds(monkeypatch):
-    monkeypatch.setattr("rarebag._learners.trees.learner._LEAST_MISS", -np.inf)
+    monkeypatch.setattr("rarebag._learners.trees.fitting.learner._LEAST_MISS", -np.inf)
     X, y, _ = with_events(100, 60_000)
     model = BalancedBaggingCorrected(estimator_params={"n_estimators": 9}, random_state=0)
     assert_array_equal(model.fit(X, y).n_iter_, 9)

@@ -52,7 +52,7 @@ assert rarebag.__file__.startswith({str(package)!r})
 for _ in range(5000):
     if "numba" not in sys.modules:
         model.decision_function(X)
-assert sys.modules["rarebag._learners.trees.compiled"].run.stats.cache_path is None
+assert sys.modules["rarebag._learners.trees.scoring.compiled"].run.stats.cache_path is None
 assert (model.decision_function(X) == scores).all()
 """,
         PYTHONPATH=str(tmp_path),
@@ -89,7 +89,7 @@ def test_requests_go_on_while_the_compiler_works_and_a_damaged_cache_is_rebuilt(
 import threading
 
 served_meanwhile = 0
-while "rarebag._learners.trees.compiled" not in sys.modules or threading.active_count() > 1:
+while "rarebag._learners.trees.scoring.compiled" not in sys.modules or threading.active_count() > 1:
     assert model.decision_function(X[:1]) == scores[0]
     served_meanwhile += threading.active_count() > 1
 assert served_meanwhile > 10

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
 
-from rarebag._learners.trees import Forest, compiled, interpreted, model_text, scorer
+from rarebag._learners.trees import Forest
+from rarebag._learners.trees.export import model_text
+from rarebag._learners.trees.scoring import compiled, interpreted, scorer
 from rarebag._learners.trees.trees import Member, Trees
 
 CATEGORICAL = [2, 3]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._learners.trees import model_text
+from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.trees import Member
 from rarebag._plan import Membership
 

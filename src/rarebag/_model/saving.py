@@ -12,7 +12,7 @@ from rarebag._learners.generic import ClassifierPool
 from rarebag._learners.linear import LinearPool
 from rarebag._learners.linear.design import LinearDesign
 from rarebag._learners.trees import Forest
-from rarebag._learners.trees.derived import Derived
+from rarebag._learners.trees.derived.columns import Derived
 from rarebag._learners.trees.trees import Member, Trees
 from rarebag._model.calibration import Calibration
 from rarebag._model.classes import ClassPools, Softmax

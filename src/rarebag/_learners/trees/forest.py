@@ -11,11 +11,11 @@ from scipy import sparse
 
 from rarebag._data import Block, Schema, dense
 from rarebag._learners.pool import Pool, add_to_baseline
-from rarebag._learners.trees import model_text
-from rarebag._learners.trees.derived import Derived, extended
-from rarebag._learners.trees.explainer import Explainer
-from rarebag._learners.trees.export import load, to_booster
-from rarebag._learners.trees.scorer import LightGBMScorer, Scorer, scorer_for
+from rarebag._learners.trees.derived.columns import Derived, extended
+from rarebag._learners.trees.export import model_text
+from rarebag._learners.trees.export.booster import load, to_booster
+from rarebag._learners.trees.scoring.explainer import Explainer
+from rarebag._learners.trees.scoring.scorer import LightGBMScorer, Scorer, scorer_for
 from rarebag._learners.trees.trees import (
     CATEGORICAL,
     ZERO,

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rarebag._learners.trees.derived import Derived
+from rarebag._learners.trees.derived.columns import Derived
 
 # The bits of a split's kind, which is LightGBM's `decision_type`.
 CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._learners.trees.program import Program
+from rarebag._learners.trees.scoring.program import Program
 
 
 def run(X: NDArray, leaves: NDArray, sums: NDArray, *arrays: NDArray) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from rarebag._learners.training import Job
-from rarebag._learners.trees.recipe import ROUNDS_PER_PHASE, Recipe
+from rarebag._learners.trees.fitting.recipe import ROUNDS_PER_PHASE, Recipe
 from rarebag._runtime import openmp_threads
 
 _LEAST_GAIN = 2.5e-4  # of a constant's loss; on separable data it would fall for ever

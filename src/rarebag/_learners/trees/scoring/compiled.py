@@ -11,9 +11,9 @@ import numpy as np
 from numba import float64, int16, int64, uint8, uint32, uint64
 from numpy.typing import NDArray
 
-from rarebag._learners.trees.compiling import kernel
-from rarebag._learners.trees.program import CELLS, LEVELS, Program
-from rarebag._learners.trees.vectors import (
+from rarebag._learners.trees.scoring.compiling import kernel
+from rarebag._learners.trees.scoring.program import CELLS, LEVELS, Program
+from rarebag._learners.trees.scoring.vectors import (
     ROWS,
     WORDS,
     both,

@@ -13,26 +13,27 @@ from scipy.special import expit
 from rarebag._learners.learner import Learner
 from rarebag._learners.task import Task
 from rarebag._learners.training import Job, Training
-from rarebag._learners.trees import model_text, parameters
-from rarebag._learners.trees.boosting import Rows, boost
-from rarebag._learners.trees.deriving import (
+from rarebag._learners.trees.derived.choosing import (
     KINDS_FOR_LARGE_TABLES,
     KINDS_FOR_SMALL_TABLES,
     Kind,
     derive,
 )
-from rarebag._learners.trees.forest import Forest
-from rarebag._learners.trees.recipe import (
+from rarebag._learners.trees.export import model_text
+from rarebag._learners.trees.fitting import parameters
+from rarebag._learners.trees.fitting.boosting import Rows, boost
+from rarebag._learners.trees.fitting.recipe import (
     PILOT,
     Recipe,
     instance_recipe,
     member_recipe,
     with_leaf_size_as_hessian,
 )
-from rarebag._learners.trees.scorer import scorer_for
+from rarebag._learners.trees.fitting.typical import with_typical_rows
+from rarebag._learners.trees.fitting.view import View
+from rarebag._learners.trees.forest import Forest
+from rarebag._learners.trees.scoring.scorer import scorer_for
 from rarebag._learners.trees.trees import Member, Trees
-from rarebag._learners.trees.typical import with_typical_rows
-from rarebag._learners.trees.view import View
 from rarebag._plan import WEAK_SIGNAL
 from rarebag._prior import Sigmoid, shift_to_rate
 from rarebag._runtime import Data

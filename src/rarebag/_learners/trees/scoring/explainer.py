@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from rarebag._data import Block, dense
-from rarebag._learners.trees import model_text
-from rarebag._learners.trees.engines import Kernels
-from rarebag._learners.trees.export import load
+from rarebag._learners.trees.export import model_text
+from rarebag._learners.trees.export.booster import load
+from rarebag._learners.trees.scoring.engines import Kernels
 from rarebag._learners.trees.trees import Trees
 from rarebag._runtime import openmp_threads
 

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from rarebag._learners.levels import slots_of
 from rarebag._learners.task import Task
-from rarebag._learners.trees.codes import risk_codes
-from rarebag._learners.trees.derived import Derived, extended
-from rarebag._learners.trees.screening import MOST_COLUMNS, screen
+from rarebag._learners.trees.derived.columns import Derived, extended
+from rarebag._learners.trees.fitting.screening import MOST_COLUMNS, screen
+from rarebag._learners.trees.fitting.target_encoding import risk_codes
 from rarebag._learners.trees.trees import Member, Trees
 from rarebag._runtime import Data
 

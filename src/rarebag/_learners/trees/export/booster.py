@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rarebag._data import Schema
 from rarebag._data.column import NUMBER, TEXT
-from rarebag._learners.trees import model_text
+from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.trees import Trees
 from rarebag._runtime import openmp_threads
 

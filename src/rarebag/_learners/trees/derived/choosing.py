@@ -10,8 +10,13 @@ from numpy.typing import NDArray
 from rarebag._data import dense
 from rarebag._data.column import DATE, ZONED_DATE
 from rarebag._learners.task import Task
-from rarebag._learners.trees import derived as ops
-from rarebag._learners.trees.derived import Derived, apply_formulas, columns_as_rows, squashed
+from rarebag._learners.trees.derived import columns as ops
+from rarebag._learners.trees.derived.columns import (
+    Derived,
+    apply_formulas,
+    columns_as_rows,
+    squashed,
+)
 from rarebag._plan import evenly_thinned
 from rarebag._runtime import Data
 

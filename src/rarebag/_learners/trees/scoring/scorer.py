@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebag._data import Block, dense
-from rarebag._learners.trees import interpreted, model_text
-from rarebag._learners.trees.engines import Kernels
-from rarebag._learners.trees.export import load
-from rarebag._learners.trees.program import CELLS, Program, can_translate, translate
+from rarebag._learners.trees.export import model_text
+from rarebag._learners.trees.export.booster import load
+from rarebag._learners.trees.scoring import interpreted
+from rarebag._learners.trees.scoring.engines import Kernels
+from rarebag._learners.trees.scoring.program import CELLS, Program, can_translate, translate
 from rarebag._learners.trees.trees import Member, Trees
 from rarebag._runtime import openmp_threads
 

@@ -1,0 +1,1 @@
+"""Trees to and from LightGBM's own formats."""

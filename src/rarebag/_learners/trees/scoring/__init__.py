@@ -1,0 +1,1 @@
+"""Score and explain fitted trees, without LightGBM where that is faster."""
