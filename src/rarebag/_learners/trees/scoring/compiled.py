@@ -11,7 +11,6 @@ import numpy as np
 from numba import float64, int16, int64, uint8, uint32, uint64
 from numpy.typing import NDArray
 
-from rarebag._learners.trees.scoring.compiling import kernel
 from rarebag._learners.trees.scoring.program import CELLS, LEVELS, Program
 from rarebag._learners.trees.scoring.vectors import (
     ROWS,
@@ -24,6 +23,7 @@ from rarebag._learners.trees.scoring.vectors import (
     spell_out,
     store,
 )
+from rarebag._runtime.compiling import kernel
 
 _MOST_SETS = 256  # one for each leaf; the set of all rows follows them
 _FEW_ROWS = 6  # these are quicker walked down each tree, one by one

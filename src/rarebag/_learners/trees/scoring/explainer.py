@@ -11,13 +11,13 @@ from scipy import sparse
 from rarebag._data import Block, dense
 from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.export.booster import load
-from rarebag._learners.trees.scoring.engines import Kernels
 from rarebag._learners.trees.trees import Trees
 from rarebag._runtime import openmp_threads
+from rarebag._runtime.engines import Kernels
 
 _SECONDS_PER_SPLIT, _SECONDS_PER_CALL = 2e-7, 0.02  # in LightGBM
 _LONGEST_WITHOUT_KERNEL = 0.5
-kernels = Kernels("shapley", patience=0.5)
+kernels = Kernels("rarebag._learners.trees.scoring.shapley", patience=0.5)
 
 
 class Explainer:

@@ -55,6 +55,7 @@ def translate(members: list[Member]) -> Program:
     codes = {(j, k): table for k, own in enumerate(members) for j, table in own.codes}
     is_coded = np.isin(feature * len(members) + member, [j * len(members) + k for j, k in codes])
     is_set = trees.kind & CATEGORICAL > 0
+    is_coded &= ~is_set  # a member may split one column in both ways
     plane, mask, limit = np.zeros(len(feature), np.int64), *np.full((2, len(feature)), 255)
 
     # A column is read once for each way in which it is split.
@@ -75,7 +76,7 @@ def translate(members: list[Member]) -> Program:
             )
             readings.append(_Reading.of_column(j, np.empty(0), tables))
             n_planes += len(tables)
-        if len(splits := np.flatnonzero((feature == j) & is_set & ~is_coded)):
+        if len(splits := np.flatnonzero((feature == j) & is_set)):
             sets = [words[start:stop] for start, stop in (4 * trees.set_bounds[splits]).tolist()]
             edges, tables, number = _encode_categories(sets)
             plane[splits], mask[splits], limit[splits] = number // 8 + n_planes, 1 << number % 8, 0

@@ -11,10 +11,10 @@ from rarebag._data import Block, dense
 from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.export.booster import load
 from rarebag._learners.trees.scoring import interpreted
-from rarebag._learners.trees.scoring.engines import Kernels
 from rarebag._learners.trees.scoring.program import CELLS, Program, can_translate, translate
 from rarebag._learners.trees.trees import Member, Trees
 from rarebag._runtime import openmp_threads
+from rarebag._runtime.engines import Kernels
 
 # NumPy's rough seconds. It works until it has been given about what loading the kernels takes.
 _PER_CALL, _PER_VALUE, _PER_TREE = 4e-3, 4e-8, 8e-9
@@ -23,7 +23,7 @@ _CHUNK_BYTES = 2**22
 _INDEXED_ROWS, _MOST_INDEXED = 1000, 2000
 _TREE_START = Program._fields.index("tree_start")
 _NO_LEAVES = np.empty((0, 0), np.uint8)
-kernels = Kernels("compiled", patience=0.4)
+kernels = Kernels("rarebag._learners.trees.scoring.compiled", patience=0.4)
 
 
 def scorer_for(members: list[Member], n_features: int) -> "Scorer | LightGBMScorer":

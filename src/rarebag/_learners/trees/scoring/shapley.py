@@ -18,8 +18,8 @@ from numba import float64, int64, uint64
 from numpy.typing import NDArray
 
 from rarebag._data import Block, dense
-from rarebag._learners.trees.scoring.compiling import kernel
 from rarebag._learners.trees.trees import CATEGORICAL, ZERO, ZERO_IS_MISSING, Trees
+from rarebag._runtime.compiling import kernel
 
 _ROWS = 128  # whose numbers for one tree stay in the processor's cache
 

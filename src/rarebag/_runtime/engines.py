@@ -11,7 +11,7 @@ class Kernels:
     """A module that takes seconds to compile, or a good part of one to load from its cache."""
 
     def __init__(self, name: str, patience: float) -> None:
-        self.name, self.patience = f"{__package__}.{name}", patience
+        self.name, self.patience = name, patience
         self.ready: ModuleType | None = None
         self._loader: threading.Thread | None = None
         self._lock = threading.Lock()
