@@ -9,7 +9,8 @@ import rarebag
 
 ROOT = Path(rarebag.__file__).parent
 # Each may import only those before it.
-LAYERS = ["_prior", "_metrics", "_display", "_drawing", "_data", "_runtime", "_plan", "_survey"]
+LAYERS = ["_prior", "_metrics", "_display", "_drawing", "_saving", "_data", "_runtime"]
+LAYERS += ["_features", "_plan", "_survey"]
 LAYERS += ["_learners", "_model", "_fit", "_insight", "_decisions", "_estimator", "_ensemble"]
 LAYERS += ["_resampling", "_evaluation"]
 HEAVY = {"imblearn", "matplotlib", "numba", "dask", "distributed", "pandas", "polars", "pyarrow"}
@@ -77,3 +78,9 @@ for kind in ("lightgbm", "logistic"):
 def test_no_module_of_ours_imports_scipy_stats_on_loading():
     names = [name for path in ROOT.rglob("*.py") for name in imports(parse(path).body)]
     assert not [name for name in names if name.startswith("scipy.stats")]
+
+
+def test_the_ensemble_knows_nothing_of_the_transformers():
+    for part in set(LAYERS) - {"_features"}:
+        for path in files_of(part):
+            assert not [n for n in imports(ast.walk(parse(path))) if "._features" in n], path

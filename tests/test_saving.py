@@ -10,7 +10,7 @@ from saved.make import SAVED, as_table, expectations, row_sums
 from sklearn.naive_bayes import GaussianNB
 
 from rarebag import BalancedBaggingCorrected
-from rarebag._model import saving
+from rarebag import _saving as saving
 
 BACKENDS = ["lightgbm", "logistic"]
 

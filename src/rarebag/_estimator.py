@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from rarebag._data import Outcomes
-from rarebag._model import Model, SavingMixin
+from rarebag._model import ClassifierSavingMixin, Model
 
 
-class RiskClassifier(SavingMixin, ClassifierMixin, BaseEstimator):
+class RiskClassifier(ClassifierSavingMixin, ClassifierMixin, BaseEstimator):
     """Each attribute is derived from the model when asked for, so none can go stale."""
 
     _model: Model

@@ -12,7 +12,7 @@ import pandas as pd
 from lightgbm import LGBMClassifier
 
 from rarebag import BalancedBaggingCorrected, ResampledClassifier
-from rarebag._model.saving import FORMAT_VERSION
+from rarebag._saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent
 
