@@ -140,7 +140,8 @@ def test_identifiers_seen_once_are_not_kept(frame):
     X = frame({"some": [*ids, "id7"], "all": [*ids, None]})
     schema, matrix = learn_schema(X)
     assert {j: list(levels) for j, levels in schema.categories.items()} == {0: ["id7"]}
-    assert_array_equal(np.argwhere(~np.isnan(matrix[:])), [[7, 0], [100_000, 0]])
+    assert schema.gaps_apart == [0]
+    assert_array_equal(matrix[np.array([6, 7, 100_000])], [[1, 1], [0, 1], [0, 0]])
     assert_array_equal(schema.read(X)[:], matrix[:])
     assert len(pickle.dumps(schema.to_state())) < 500
 

@@ -103,10 +103,7 @@ def test_ambiguous_text_is_refused_with_a_value(texts):
 @pytest.mark.parametrize(
     "texts",
     [
-        [*spelled("{:05}", AGES * 997), "?"],
-        [*spelled("{}", 10_000 + AGES * 997), "unknown"],
         [f"{1000 + age * 7} {'ABCDE'[age % 5]}X" for age in AGES],
-        spelled("{}", rng.integers(0, 500, 3000)),
         [*spelled("{}", AGES * 9), "250.01", "V57", "?"],
         spelled("C{}", AGES),
         [f"1.{age % 12 + 1}.{age}" for age in AGES],

@@ -17,6 +17,7 @@ ZONED_DATE = "dates with a time zone"
 DURATION = "durations"
 TIME = "times of day"
 MISSING = "missing values"
+PRESENCE = "present or missing"  # unique keys, some of them missing; read as 1 or 0
 MIXED = "numbers and text"  # such a column is read as text, and never saved as this
 
 _NULL_TYPE_NAMES = ("NoneType", "NAType", "NaTType")  # by name, to avoid importing pandas

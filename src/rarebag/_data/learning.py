@@ -1,13 +1,13 @@
 """Decide how each column of a training table is read."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarebag._data.categories import Encoder, choose, count_levels, pool_levels, sort_levels
-from rarebag._data.column import MISSING, MIXED, NUMBER, TEXT, Column, blank, spelled
+from rarebag._data.categories import choose, count_levels, pool_levels, sort_levels
+from rarebag._data.column import MISSING, MIXED, NUMBER, PRESENCE, TEXT, Column, blank, spelled
 from rarebag._data.libraries import has_category_type, read_column
 from rarebag._data.matrix import ColumnMatrix, Matrix
 from rarebag._data.schema import Schema
@@ -22,6 +22,7 @@ class Seen(NamedTuple):
     levels: Any = None
     counts: Any = None
     declared: bool = False  # it has a category type
+    has_missing: bool = False
 
 
 def learn_schema(X: Any, only: int | None = None) -> tuple[Schema, Matrix]:
@@ -36,7 +37,9 @@ def learn_schema(X: Any, only: int | None = None) -> tuple[Schema, Matrix]:
             column = read_column(native) if only in (None, j) else blank(len(native))
             _settle(schema, j, _look_at(column, native))
             if j in schema.categories:
-                columns.append(Encoder(schema.categories[j])(column))
+                columns.append(schema.encoder(j)(column))
+            elif schema.kinds[j] == PRESENCE:
+                columns.append(~column.missing())
             elif schema.kinds[j] == MISSING:
                 columns.append(blank(len(native)).values)
             else:
@@ -78,7 +81,7 @@ def merge_partitions(parts: Sequence[tuple[Schema, list[Seen] | None]]) -> Schem
     first = parts[0][0]
     if any((s.headers, s.n_features) != (first.headers, first.n_features) for s, _ in parts):
         raise ValueError("The partitions of X must have the same columns, in the same order.")
-    schema = replace(first, kinds=list(first.kinds), categories={}, counts={})
+    schema = deepcopy(first)
     if any(seen for _, seen in parts):
         for j in range(schema.n_features):
             try:
@@ -96,7 +99,9 @@ def _look_at(column: Column, native: Any) -> Seen:
     if column.levels is None:
         return Seen(column.kind)
     kind = TEXT if column.kind == MIXED else column.kind
-    return Seen(kind, *count_levels(column), has_category_type(native))
+    return Seen(
+        kind, *count_levels(column), has_category_type(native), bool(column.missing().any())
+    )
 
 
 def _merged(parts: list[Seen]) -> Seen:
@@ -114,7 +119,8 @@ def _merged(parts: list[Seen]) -> Seen:
     if not filled or filled[0].levels is None:
         return (filled or parts)[0]
     levels, counts = pool_levels([(part.levels, part.counts) for part in filled])
-    return Seen(filled[0].kind, levels, counts, any(part.declared for part in filled))
+    has_missing = any(part.has_missing or part.kind == MISSING for part in parts)
+    return Seen(filled[0].kind, levels, counts, any(part.declared for part in filled), has_missing)
 
 
 def _settle(schema: Schema, j: int, seen: Seen) -> None:
@@ -125,12 +131,35 @@ def _settle(schema: Schema, j: int, seen: Seen) -> None:
         # Few levels are sorted, so that the verdict cannot depend on the order of the rows.
         levels = seen.levels, seen.counts
         schema.kinds[j] = text_kind(*(sort_levels(*levels) if len(seen.levels) < 5000 else levels))
+        if schema.kinds[j] == NUMBER:
+            _note_repeats(schema, j, seen)
         if schema.kinds[j] != TEXT:
             return
+        if _is_free_text(seen):
+            schema.free_text.append(j)
     categories, counts = choose(seen.levels, seen.counts)
     if len(categories):
         # The last count is that of the rows whose values get no code.
         schema.categories[j] = categories
         schema.counts[j] = np.append(counts, seen.counts.sum() - counts.sum())
+        if schema.counts[j][-1]:
+            schema.gaps_apart.append(j)
     else:
-        schema.kinds[j] = MISSING
+        schema.kinds[j] = PRESENCE if seen.has_missing else MISSING
+
+
+def _note_repeats(schema: Schema, j: int, seen: Seen) -> None:
+    """List the repeated values of whole numbers that came as text, since they may be codes."""
+    numbers = parse_text(Column(TEXT, np.arange(len(seen.levels)), seen.levels), NUMBER).values
+    present = ~np.isnan(numbers)
+    numbers, counts = numbers[present], seen.counts[present]
+    if (numbers == numbers.round()).all():
+        values, kept = choose(*pool_levels([(numbers, counts)]))
+        if (kept > 1).any():
+            schema.repeated_numbers[j] = values, np.append(kept, counts.sum() - kept.sum())
+
+
+def _is_free_text(seen: Seen) -> bool:
+    once = seen.levels[seen.counts == 1]
+    words = [len(text.split()) for text in once[:: len(once) // 100 + 1]]
+    return 2 * len(once) > seen.counts.sum() and np.median(words) >= 3

@@ -41,7 +41,7 @@ def read_one(row: Mapping, headers: list[str] | None, quick: list, convert: Call
         if way is True and type(value) in _NUMBER_TYPES:
             continue
         if value is None:
-            values[j] = nan
+            values[j] = way if type(way) is float else nan
         elif type(way) is dict and type(value) is str and value in way:
             values[j] = way[value]
         else:

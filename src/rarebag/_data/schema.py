@@ -1,6 +1,7 @@
 """What a model remembers of its training table, in order to read later tables the same way."""
 
 import warnings
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -10,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from rarebag._data.categories import Encoder
-from rarebag._data.column import DURATION, MISSING, MIXED, NUMBER, TEXT, blank
+from rarebag._data.column import DURATION, MISSING, MIXED, NUMBER, PRESENCE, TEXT, blank
 from rarebag._data.libraries import read_column
 from rarebag._data.matrix import ColumnMatrix, Matrix
 from rarebag._data.records import as_records, columns_of, read_one
@@ -51,7 +52,14 @@ class Schema:
     lenient : bool
         Whether categories match in other spellings too.
     counts : dict of int to ndarray
-        How often each category occurred. They are not saved.
+        How often each category occurred, then the number of one-off rows. They are not saved.
+    unread : list of int
+        The columns that the model ignores. Later tables may lack them, or hold anything there.
+    repeated_numbers : dict of int to tuple of ndarray
+        For whole numbers that came as text and repeat, their sorted values and their counts, laid
+        out as in `counts`. They are not saved.
+    free_text : list of int
+        The columns of mostly one-off texts of several words. They are not saved.
     """
 
     names: list[str] | None
@@ -62,6 +70,11 @@ class Schema:
     gaps_apart: list[int] = field(default_factory=list)
     lenient: bool = True
     counts: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
+    unread: list[int] = field(default_factory=list)
+    repeated_numbers: dict[int, tuple[np.ndarray, np.ndarray]] = field(
+        default_factory=dict, repr=False
+    )
+    free_text: list[int] = field(default_factory=list)
 
     @classmethod
     def of_columns(cls, X: Any) -> Self:
@@ -90,7 +103,7 @@ class Schema:
             data, order = columns_of(records, self.headers), None
         else:
             source = open_table(X)
-            data, order = source.data, self._match(source, owner)
+            data, order = source.data, self._match(source, owner, self._optional)
         if not isinstance(data, list):
             if self._all_numbers:
                 return as_matrix(data if order is None else data[:, order])
@@ -120,7 +133,7 @@ class Schema:
         source = open_table(X)
         headers = source.headers()
         if headers is not None and self.headers is not None:
-            columns = np.array(match_headers(self.headers, headers))[columns]
+            columns = np.array(match_headers(self.headers, headers, self._optional))[columns]
         return cells_of(source, rows, columns)
 
     def feature_names(self) -> np.ndarray:
@@ -137,6 +150,7 @@ class Schema:
             "kinds": self.kinds,
             "gaps_apart": self.gaps_apart,
             "lenient": self.lenient,
+            "unread": self.unread,
             "categories": [
                 [j, levels.tolist() if levels.dtype == object else levels]
                 for j, levels in self.categories.items()
@@ -156,16 +170,30 @@ class Schema:
             len(kinds),
             kinds,
             categories,
-            *map(state.__getitem__, ("headers", "gaps_apart", "lenient")),
+            headers=state["headers"],
+            gaps_apart=state["gaps_apart"],
+            lenient=state["lenient"],
+            unread=state.get("unread", []),
         )
 
     @cached_property
     def encoders(self) -> dict[int, Encoder]:
         """The encoder of each category column."""
-        return {
-            j: Encoder(levels, len(levels) if j in self.gaps_apart else np.nan, self.lenient)
-            for j, levels in self.categories.items()
-        }
+        return {j: self.encoder(j) for j in self.categories}
+
+    def encoder(self, j: int) -> Encoder:
+        """Return a new encoder for a category column."""
+        levels = self.categories[j]
+        return Encoder(levels, len(levels) if j in self.gaps_apart else np.nan, self.lenient)
+
+    @cached_property
+    def ignored(self) -> frozenset[int]:
+        """The columns whose values are never looked at."""
+        return frozenset(self.unread) | {j for j, kind in enumerate(self.kinds) if kind == MISSING}
+
+    @cached_property
+    def _optional(self) -> frozenset[str]:
+        return frozenset(self.headers[j] for j in self.ignored) if self.headers else frozenset()
 
     @cached_property
     def _all_numbers(self) -> bool:
@@ -179,7 +207,13 @@ class Schema:
     @cached_property
     def _quick_ways(self) -> list:
         return [
-            self.encoders[j].codes if j in self.categories else kind == NUMBER or None
+            None
+            if j in self.ignored
+            else self.encoders[j].codes
+            if j in self.categories
+            else 0.0
+            if kind == PRESENCE
+            else kind == NUMBER or None
             for j, kind in enumerate(self.kinds)
         ]
 
@@ -191,9 +225,11 @@ class Schema:
 
     def _convert(self, j: int, native: Any) -> np.ndarray:
         kind = self.kinds[j]
-        if kind == MISSING:
+        if j in self.ignored:
             return blank(len(native)).values
         column = read_column(native)
+        if kind == PRESENCE:
+            return ~column.missing()
         if column.kind != kind:
             if column.is_blank():
                 return blank(len(native)).values
@@ -210,7 +246,10 @@ class Schema:
 
     def _refuse_codes(self, array: Any) -> None:
         """Raise where the numbers in an array could be either categories or their codes."""
-        if issparse(array) or not np.isnan(array[:, list(self.categories)]).all():
+        if (
+            issparse(array)
+            or not np.isnan(array[:, list(self.categories.keys() - self.ignored)]).all()
+        ):
             special = [
                 self.label(j)
                 for j, kind in enumerate(self.kinds)
@@ -221,11 +260,15 @@ class Schema:
                 "fit. Pass a data frame with the original values, not their codes."
             )
 
-    def _match(self, source: Source, owner: str) -> list[int] | None:
+    def _match(
+        self, source: Source, owner: str, optional: Set[str] = frozenset()
+    ) -> list[int] | None:
         """Check the columns, and return their positions unless they are already in order."""
         headers = source.headers()
         if headers is not None and self.headers is not None:
-            return None if headers == self.headers else match_headers(self.headers, headers)
+            return (
+                None if headers == self.headers else match_headers(self.headers, headers, optional)
+            )
         if source.shape[1] != self.n_features:
             raise ValueError(
                 f"X has {source.shape[1]} features, but {owner} is expecting {self.n_features} "

@@ -1,7 +1,7 @@
 """Take any table apart into its headers and its data, without reading the values."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -154,7 +154,7 @@ def cells_of(source: Source, rows: np.ndarray, columns: np.ndarray) -> list:
     if not isinstance(source.data, list):
         cells[:] = np.ravel(source.data[rows, columns]).tolist()
     else:
-        for j in np.unique(columns).tolist():
+        for j in np.unique(columns[columns >= 0]).tolist():
             native, own = source.data[j], rows[columns == j]
             taken = native.take(own) if is_arrow_column(native) else native[own]
             if isinstance(taken, np.ndarray) and taken.dtype.kind in "Mm":
@@ -171,13 +171,16 @@ def listed(values: Sequence[Any], most: int = 10) -> str:
     return ", ".join(map(repr, values[:most])) + rest
 
 
-def match_headers(expected: list[str], given: list[str]) -> list[int]:
-    """Return the position of each expected column, or raise in scikit-learn's words."""
+def match_headers(expected: list[str], given: list[str], optional: Set[str]) -> list[int]:
+    """Return the position of each expected column, or raise in scikit-learn's words.
+
+    An optional column that is absent gets -1.
+    """
     position = {name: j for j, name in enumerate(given)}
     message = ""
     for heading, names in (
         ("unseen at fit time", sorted(position.keys() - expected)),
-        ("seen at fit time, yet now missing", sorted(set(expected) - position.keys())),
+        ("seen at fit time, yet now missing", sorted(set(expected) - position.keys() - optional)),
     ):
         if names:
             shown = names if len(names) <= 20 else [*names[:20], "..."]
@@ -186,4 +189,4 @@ def match_headers(expected: list[str], given: list[str]) -> list[int]:
         raise ValueError(
             f"The feature names should match those that were passed during fit.\n{message}"
         )
-    return [position[name] for name in expected]
+    return [position.get(name, -1) for name in expected]

@@ -148,6 +148,8 @@ def _are_amounts(levels: np.ndarray, counts: np.ndarray) -> bool:
     stripped = np.array(_stripped(levels), object)
     texts, counts = stripped[stripped != ""].tolist(), counts[stripped != ""]
     digits = [text for text in texts if text.isdigit()]
+    if len(digits) == len(texts):
+        return max(len(text.lstrip("0")) for text in digits) <= 15
     if any(len(text) > 1 and text[0] == "0" for text in digits):
         return False
     alike = [text for text in texts if "." not in text and "," not in text and text[0].isdigit()]

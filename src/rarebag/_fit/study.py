@@ -86,7 +86,7 @@ def study(
     if learner.reads_table and sample is not None:
         findings.unused = sorted({*findings.unused, *([] if offset is None else [offset])})
         apart = telling_gaps(schema, sample, target.event_label, learner.flags_all_gaps)
-        schema = replace(schema, gaps_apart=apart)
+        schema = replace(schema, gaps_apart=sorted({*schema.gaps_apart, *apart}))
     else:
         findings.unused = []
     level_weights = weigh_levels(schema, store, outcomes.weight, len(outcomes.codes))
