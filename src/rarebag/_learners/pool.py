@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from rarebag._data import Schema
+from rarebag._learners.time_effect import TimeEffect
 from rarebag._prior import Sigmoid
 
 
@@ -49,6 +50,10 @@ class Pool(ABC):
 
     def weighted(self, weights: NDArray) -> Self:
         """Return the pool in which members with different views have these weights."""
+        raise NotImplementedError
+
+    def with_time_effect(self, effect: TimeEffect) -> Self:
+        """Return the pool with this term added to every member's score."""
         raise NotImplementedError
 
     @abstractmethod

@@ -6,6 +6,7 @@ from rarebag._data import Schema
 from rarebag._learners.generic import ClassifierPool
 from rarebag._learners.linear import LinearPool
 from rarebag._learners.linear.design import LinearDesign
+from rarebag._learners.time_effect import TimeEffect
 from rarebag._learners.trees import Forest
 from rarebag._learners.trees.derived.columns import Derived
 from rarebag._learners.trees.trees import Member, Trees
@@ -25,6 +26,7 @@ _PARTS = {
     "schema": Schema,
     "findings": Findings,
     "profile": Profile,
+    "time effect": TimeEffect,
     "forest": Forest,
     "member": Member,
     "trees": Trees,
