@@ -137,3 +137,13 @@ class Ranking:
         events = self._per_step(weight, self._y)
         above = self._per_step(weight, ~self._y).cumsum() - self._per_step(weight, self._tied) / 2
         return float(1 - events @ above / (events.sum() * weight[~self._y].sum()))
+
+    def auroc_influence(self, weight: NDArray) -> NDArray:
+        """Return the derivative of AUROC with respect to each row's log weight."""
+        events, n_others = self._per_step(weight, self._y), weight[~self._y].sum()
+        above = self._per_step(weight, ~self._y).cumsum() - self._per_step(weight, self._tied) / 2
+        # Each row's placement: the share of the other class that it is ranked rightly against.
+        placement = np.append(0, events.cumsum())[self._step] / events.sum()
+        placement[self._tied] += events[self._step[self._tied]] / (2 * events.sum())
+        placement[self._y] = 1 - above[self._step[self._y]] / n_others
+        return weight * (placement - self.auroc(weight)) / np.where(self._y, events.sum(), n_others)
