@@ -82,7 +82,7 @@ BAD_PARAMETERS = [
     {"max_bin": 1},
     {"learning_rate": -1},
     {"learning_rate": float("inf")},
-    {"boosting_type": "none"},
+    {"boosting": "none"},
     {"monotone_constraints": [1]},
     {"monotone_constraints": "1,0,0"},
     {"monotone_constraints": {"a": 1}},
@@ -118,4 +118,4 @@ def test_bad_parameters_are_named_and_crash_nothing(run_script):
     """)
     for [name], message in zip(BAD_PARAMETERS, json.loads(output.splitlines()[-1]), strict=True):
         spelled = {"mc": "monotone_constraints"}.get(name, name)
-        assert spelled in message.replace("boosting type", "boosting_type"), (name, message)
+        assert spelled in message, (name, message)

@@ -34,22 +34,22 @@ def boost(recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, jo
     The trees grown while waiting for a gain are kept: averaging removes noise, so the pool is
     best some rounds later than any one member.
     """
-    metric = recipe.metric or "binary_logloss"
     # Summing by row is several times faster on such tables, but rounds differently in threads.
     by_row = _is_mostly_zero(train.X)
     threads = 1 if by_row else job.n_threads
     params = recipe.params | {"deterministic": True, "verbosity": -1}
     params |= {"force_row_wise": by_row, "force_col_wise": not by_row}
-    params |= {"num_threads": threads, "metric": metric if valid else "None"}
+    params |= {"num_threads": threads, "metric": list(recipe.metrics) if valid else "None"}
+    samples_bins = recipe.samples_bins and not by_row
+    if samples_bins:  # it would drop a column that has too few rows for a leaf among those few
+        params["feature_pre_filter"] = False
     with openmp_threads(threads):
-        bins = _bins(train, params, categorical) if recipe.samples_bins and not by_row else None
+        bins = _bins(train, params, categorical) if samples_bins else None
         rows = _dataset(train, params, categorical_feature=categorical, reference=bins)
         booster = lightgbm.Booster(params, rows)
         if valid is not None:
             booster.add_valid(_dataset(valid, params, reference=rows), "valid")
-        rate = np.average(train.y, weights=train.weight)
-        least_gain = _LEAST_GAIN * (entr(rate) + entr(1 - rate))
-        best_loss, best_round = np.inf, 0
+        stopping = _EarlyStopping(recipe, rate=np.average(train.y, weights=train.weight))
         has_split = False  # LightGBM refuses new parameters where no column is usable
         for done in range(recipe.rounds):
             if job.stop.requested:
@@ -57,16 +57,33 @@ def boost(recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, jo
             if recipe.schedule is not None and done % ROUNDS_PER_PHASE == 0 and has_split:
                 booster.reset_parameter(recipe.schedule(done))
             has_split = not booster.update()
-            if valid is not None:
-                if not (results := booster.eval_valid()):
-                    raise ValueError(f"LightGBM knows no metric {metric!r} to stop the members by.")
-                _, _, value, higher_is_better = results[0][:4]
-                loss = -value if higher_is_better else value
-                if loss < best_loss - least_gain:
-                    best_loss, best_round = loss, done
-                elif done - best_round >= max(recipe.patience, best_round / 4):
-                    break
+            if valid is not None and stopping.is_due(done, booster.eval_valid()):
+                break
         return booster.model_to_string()
+
+
+class _EarlyStopping:
+    """Follows each metric's best round. A long run waits longer for its next gain."""
+
+    def __init__(self, recipe: Recipe, rate: float) -> None:
+        self.recipe = recipe
+        usual = _LEAST_GAIN * (entr(rate) + entr(1 - rate))
+        self.least_gain = usual if recipe.least_gain is None else recipe.least_gain
+        self.best: dict[str, tuple[float, int]] = {}
+
+    def is_due(self, done: int, results: list) -> bool:
+        if not results:
+            names = ", ".join(self.recipe.metrics)
+            raise ValueError(f"LightGBM knows no metric {names!r} to stop the members by.")
+        for result in results:
+            _, metric, value, higher_is_better = result[:4]
+            loss = -value if higher_is_better else value
+            best_loss, best_round = self.best.get(metric, (np.inf, 0))
+            if loss < best_loss - self.least_gain:
+                self.best[metric] = loss, done
+            elif done - best_round >= max(self.recipe.patience, best_round / 4):
+                return True
+        return False
 
 
 def _is_mostly_zero(X: Any) -> bool:
@@ -88,6 +105,9 @@ def _bins(train: Rows, params: dict, categorical: list) -> lightgbm.Dataset | No
 
 def _dataset(rows: Rows, params: dict, **options: Any) -> lightgbm.Dataset:
     weight = None if (rows.weight == 1).all() else rows.weight
+    start = rows.start
+    if start is not None and params["objective"] == "binary":
+        start = start / params.get("sigmoid", 1.0)  # LightGBM multiplies it by this, like the trees
     return lightgbm.Dataset(
-        rows.X, rows.y, weight=weight, init_score=rows.start, params=params, **options
+        rows.X, rows.y, weight=weight, init_score=start, params=params, **options
     )

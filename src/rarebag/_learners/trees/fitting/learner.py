@@ -71,9 +71,7 @@ class TreeLearner(Learner):
 
     def prepare(self, task: Task, sample: Data | None) -> None:
         super().prepare(task, sample)
-        parameters.check_columns(self.params, task.schema)
-        if task.monotone and "monotone_constraints" in self.params:
-            raise ValueError("Pass monotonic_cst or LightGBM's monotone_constraints, not both.")
+        parameters.check_task(self.params, task)
         self.is_small = task.n_rows < _SMALL_TABLE
         kinds = KINDS_FOR_SMALL_TABLES if self.is_small else KINDS_FOR_LARGE_TABLES
         self.kinds: Sequence[Kind] = kinds if self.derives else [Kind()]

@@ -1,165 +1,240 @@
-"""Check LightGBM parameters that the user brings, under any of their aliases."""
+"""Read the LightGBM parameters that the user brings, and refuse those that cannot work."""
 
 import difflib
+import inspect
 import json
 import math
+import warnings
 from collections.abc import Mapping
-from functools import cache
-from numbers import Integral, Real
-from typing import Any
+from numbers import Real
+from os import PathLike
+from typing import Any, get_args
 
 import lightgbm
+import numpy as np
 
 from rarebag._data import Schema
+from rarebag._learners.task import Task
+from rarebag._learners.trees.fitting.parameter_table import (
+    CHOICES,
+    MAIN_NAMES,
+    PARAMETERS,
+    TRAITS_OF_CHOICES,
+    Trait,
+)
 
-# The ensemble decides these, and none changes what a member learns.
-_SET_BY_US = ("num_threads", "verbosity", "force_row_wise", "class_weight")
-_LOG_ODDS_OBJECTIVES = ("binary", "cross_entropy", "xentropy", "multiclass", "softmax")
-_CATEGORY_SETTINGS = {
-    *("categorical_feature", "cat_smooth", "cat_l2", "max_cat_threshold", "max_cat_to_onehot"),
-    "min_data_per_group",
+_FLAGS = {"true": True, "+": True, "false": False, "-": False}
+_LARGEST_INTEGER = 2**31 - 1  # LightGBM wraps larger ones around
+_DESCRIPTIONS = {
+    bool: "True or False",
+    int: "a 32-bit integer",
+    float: "a finite number",
+    str: "text without spaces",
+    list[str]: "given by name",
+    list[int]: "a list of integers",
+    list[float]: "a list of finite numbers",
+    list[object]: "a list of columns",
+    list[list[int]]: "lists of column positions",
 }
-_BY_POSITION = {
-    *("categorical_feature", "monotone_constraints", "interaction_constraints", "feature_contri"),
-    *("max_bin_by_feature", "cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"),
-    *("forcedsplits_filename", "forcedbins_filename"),
+_NO_METRIC = ("none", "na", "null", "custom", "")
+_BINARY_METRICS = {
+    "multi_logloss": "binary_logloss",
+    "multi_error": "binary_error",
+    "auc_mu": "auc",
 }
 
 
-@cache
-def _main_names() -> dict[str, str]:
-    # LightGBM publishes its list of parameters through this private class alone.
-    aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
-    return {alias: name for name, own in aliases.items() for alias in own}
-
-
-def of_instance(estimator: Any) -> dict[str, Any]:
+def of_instance(estimator: lightgbm.LGBMClassifier) -> dict[str, Any]:
     """Return the parameters with which an ``LGBMClassifier`` would train, by their main names."""
     given = {name: value for name, value in estimator.get_params().items() if value is not None}
-    # What the user spelled out overrides the constructor's own name for the same thing.
-    order = sorted(
-        given,
-        key=lambda name: (name in estimator._get_param_names(), name not in _main_names().values()),
-    )
-    return _checked({_main_names().get(name, name): given[name] for name in reversed(order)})
+    in_signature = inspect.signature(lightgbm.LGBMModel).parameters
+    params = {}
+    # Later names win: what the user spelled out over the constructor's, and then the main name.
+    for name in sorted(given, key=lambda name: (name not in in_signature, name in PARAMETERS)):
+        if name in MAIN_NAMES:
+            params[MAIN_NAMES[name]] = given[name]
+        else:  # LightGBM too only warns
+            warnings.warn(f"The LGBMClassifier's {_unknown(name)} It is ignored.", stacklevel=2)
+    return _read(params)
 
 
 def of_overlay(overlay: Mapping[str, Any]) -> dict[str, Any]:
     """Return the `estimator_params`, by their main names."""
-    params: dict[str, Any] = {}
+    params = {}
     for name, value in overlay.items():
-        if (main := _main_names().get(name)) is None:
-            near = difflib.get_close_matches(str(name), _main_names(), 1)
-            hint = f" Did you mean {near[0]!r}?" if near else ""
-            raise ValueError(f"estimator_params has {name!r}, which LightGBM does not know.{hint}")
+        if (main := MAIN_NAMES.get(name)) is None:
+            raise ValueError(f"In estimator_params, {_unknown(name)}")
         if main in params:
             raise ValueError(f"estimator_params sets {main} twice, the second time as {name!r}.")
-        if main in (
-            "num_threads",
-            "force_row_wise",
-            "force_col_wise",
-            "deterministic",
-            "num_class",
-        ):
+        if Trait.DECIDED in PARAMETERS[main].traits:
             raise ValueError(f"estimator_params cannot set {name}, which the ensemble decides.")
-        params[main] = value.item() if hasattr(value, "item") and not value.ndim else value
-    return _checked(params)
+        if value is not None:
+            params[main] = value
+    return _read(params)
 
 
-def _checked(params: dict[str, Any]) -> dict[str, Any]:
-    params = {name: value for name, value in params.items() if name not in _SET_BY_US}
-    objective = params.pop("objective", "binary")
-    if objective not in _LOG_ODDS_OBJECTIVES:
-        raise ValueError(
-            f"The members' objective must be 'binary', since the correction works on log-odds, "
-            f"got {objective!r}."
-        )
-    if objective in ("cross_entropy", "xentropy"):
-        params["objective"] = objective
-    _require(not callable(params.get("metric")), "metric", "be given by name")
-    if str(params.get("metric")).lower() in ("none", "na", "null", "custom", ""):
-        params.pop("metric", None)
-    rounds, rate = params.get("num_iterations", 1), params.get("learning_rate", 0.1)
-    _require(isinstance(rounds, Integral) and int(rounds) > 0, "n_estimators", "be 1 or more")
-    for name in ("early_stopping_round", "num_leaves"):
-        _require(isinstance(params.get(name, 0), Integral), name, "be an integer")
-    _require(isinstance(rate, Real) and math.isfinite(rate), "learning_rate", "be a finite number")
-    _require(
-        params.pop("num_machines", 1) == 1,
-        "num_machines",
-        "be 1. To use a cluster, pass a Dask collection",
-    )
-    _require(
-        params.get("importance_type", "gain") in ("gain", "split"),
-        "importance_type",
-        "be 'gain' or 'split'",
-    )
-    return params
+def having(trait: Trait, params: dict[str, Any]) -> list[str]:
+    """Return the names of the parameters in use that have this trait, or any of several."""
+    return [name for name, value in params.items() if trait & _traits(name, value)]
 
 
 def can_stop(params: dict[str, Any]) -> bool:
     """Tell whether the trees so far are a model, which with dart and rf they are not."""
-    return str(params.get("boosting", "gbdt")).lower() in ("gbdt", "gbrt", "goss")
+    return not having(Trait.NO_STOPPING, params)
 
 
 def depends_on_threads(params: dict[str, Any]) -> bool:
     """Tell whether the model would change with LightGBM's thread count."""
-    samplers = {str(params.get(name)).lower() for name in ("boosting", "data_sample_strategy")}
-    return "goss" in samplers or str(params.get("use_quantized_grad")).lower() in ("true", "+", "1")
+    return bool(having(Trait.ONE_THREAD, params))
 
 
 def sets_categories(params: dict[str, Any]) -> bool:
-    """Tell whether the user asks for LightGBM's own way of splitting categories."""
-    misreads_codes = params.get("linear_tree") or params.get("zero_as_missing")
-    return not _CATEGORY_SETTINGS.isdisjoint(params) or bool(misreads_codes)
+    """Tell whether the parameters need LightGBM's own way of splitting categories."""
+    return bool(having(Trait.OWN_CATEGORIES, params))
 
 
 def counts_on_positions(params: dict[str, Any]) -> bool:
     """Tell whether the members must see the table's columns in their places."""
-    return not _BY_POSITION.isdisjoint(params) or bool(params.get("linear_tree"))
+    return bool(having(Trait.BY_POSITION, params))
 
 
 def categorical_columns(params: dict[str, Any], schema: Schema) -> list[int]:
     """Return the columns that the parameters declare to be categorical."""
-    name = "categorical_feature"
-    listed = params.get(name, [])
-    listed = [] if isinstance(listed, str) and listed == "auto" else _as_list(listed, name)
-    return [schema.position(column, f"LightGBM's {name}") for column in listed]
+    listed = params.get("categorical_feature", [])
+    return [schema.position(column, "LightGBM's categorical_feature") for column in listed]
 
 
-def check_columns(params: dict[str, Any], schema: Schema) -> None:
-    """Raise for parameters that do not suit the table, on which LightGBM would abort Python."""
-    positions = range(schema.n_features)
-    categorical = {*schema.categories, *categorical_columns(params, schema)}
-    name = "monotone_constraints"
-    signs = _as_list(params.get(name, []), name)
-    _require(
-        not signs or (len(signs) == len(positions) and all(s in (-1, 0, 1) for s in signs)),
-        name,
-        f"hold -1, 0 or 1 for each of the {len(positions)} columns",
-    )
-    _require(
-        not (signs and any(signs[j] for j in categorical)),
-        name,
-        f"be 0 for the categorical columns, at positions {sorted(categorical)}",
-    )
-    name = "interaction_constraints"
-    for together in _as_list(params.get(name, []), name):
+def check_task(params: dict[str, Any], task: Task) -> None:
+    """Raise for parameters that would break a constraint, or make LightGBM abort Python."""
+    n_columns = task.schema.n_features
+    for name in having(Trait.PER_COLUMN, params):
+        demand = f"hold a value for each of the {n_columns} columns"
+        _require(len(params[name]) == n_columns, name, demand)
+    for together in params.get("interaction_constraints", []):
         _require(
-            all(j in positions for j in _as_list(together, name)),
-            name,
-            f"hold lists of column positions, from 0 to {len(positions) - 1}",
+            bool(together) and all(0 <= j < n_columns for j in together),
+            "interaction_constraints",
+            f"hold lists of column positions, from 0 to {n_columns - 1}",
+        )
+    if task.offset is not None:
+        _refuse_any(Trait.BREAKS_OFFSET, params, "an offset")
+
+    if task.monotone and "monotone_constraints" in params:
+        raise ValueError("Pass monotonic_cst or LightGBM's monotone_constraints, not both.")
+    source = "monotonic_cst" if task.monotone else "monotone_constraints"
+    signs = task.monotone or dict(enumerate(params.get("monotone_constraints", [])))
+    constrained = {j for j, sign in signs.items() if sign}
+    if constrained:
+        _refuse_any(Trait.BREAKS_MONOTONIC, params, source)
+    if unordered := constrained & {
+        *task.schema.categories,
+        *categorical_columns(params, task.schema),
+    }:
+        raise ValueError(
+            f"{source} must be 0 for column {task.schema.label(min(unordered))!r}, which holds "
+            "categories or is a categorical_feature."
         )
 
 
-def _as_list(value: Any, name: str) -> list:
-    """Read a list, also from the comma-separated text that LightGBM accepts."""
+def _read(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the parameters that matter, each in one spelling, so that checks cannot miss one."""
+    params = {}
+    for name, raw in given.items():
+        parameter = PARAMETERS[name]
+        if parameter.traits & (Trait.UNUSED | Trait.DECIDED):
+            continue
+        value = _read_value(name, raw)
+        if parameter.refusal and value != parameter.neutral:
+            raise ValueError(f"LightGBM's {name}={raw!r} cannot be used: {parameter.refusal}.")
+        if not parameter.refusal and not (isinstance(value, list) and not value):
+            params[name] = value
+    _check_ranges(params)
+    return params
+
+
+def _read_value(name: str, raw: Any) -> Any:
+    if name in CHOICES:
+        choice = CHOICES[name].get(raw.lower()) if isinstance(raw, str) else None
+        reason = ", since the correction works on log-odds" if name == "objective" else ""
+        words = " or ".join(map(repr, dict.fromkeys(CHOICES[name].values())))
+        _require(choice is not None, name, f"be {words}{reason}, got {raw!r}")
+        return choice
+    if name == "categorical_feature" and isinstance(raw, str) and raw == "auto":
+        return []
+    kind = PARAMETERS[name].kind
     try:
+        value = _as_kind(raw, kind)
+    except (TypeError, ValueError, KeyError):
+        raise ValueError(f"LightGBM's {name} must be {_DESCRIPTIONS[kind]}, got {raw!r}.") from None
+    if name == "metric":
+        metrics = [metric.lower() for metric in value if metric.lower() not in _NO_METRIC]
+        return [_BINARY_METRICS.get(metric, metric) for metric in metrics]
+    return value
+
+
+def _as_kind(value: Any, kind: Any) -> Any:
+    """Convert a value, also from the text that LightGBM accepts for it."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if item_kinds := get_args(kind):
         if isinstance(value, str):
-            return json.loads(f"[{value}]")
-        return value.tolist() if hasattr(value, "tolist") and value.ndim else list(value)
-    except (TypeError, ValueError):
-        raise ValueError(f"LightGBM's {name} must be a list, got {value!r}.") from None
+            value = value.split(",") if kind == list[str] else json.loads(f"[{value}]")
+        if isinstance(value, Mapping):
+            raise TypeError
+        return [_as_kind(item, item_kinds[0]) for item in value]
+    if kind is object:
+        return value
+    if kind is bool:
+        return _FLAGS[str(value).lower()]
+    if kind is str:
+        # LightGBM joins parameters with spaces, and would read the rest as another one.
+        if not isinstance(value, str | PathLike) or len(str(value).split()) > 1:
+            raise ValueError
+        return str(value).strip()
+    if isinstance(value, str):
+        value = kind(value)
+    if (
+        kind is int
+        and isinstance(value, Real)
+        and abs(value) <= _LARGEST_INTEGER
+        and value % 1 == 0
+    ):
+        return int(value)
+    if kind is float and isinstance(value, Real) and math.isfinite(value):
+        return float(value)
+    raise ValueError
+
+
+def _check_ranges(params: dict[str, Any]) -> None:
+    """Check the ranges that LightGBM does not. For the others, its error names the parameter."""
+    _require(params.get("num_iterations", 1) > 0, "n_estimators", "be 1 or more")
+    # With more bins than a byte holds, or with linear leaves, quantised members learn nothing.
+    _require(2 <= params.get("num_grad_quant_bins", 4) <= 127, "num_grad_quant_bins", "be 2 to 127")
+    if params.get("use_quantized_grad"):
+        _require(not params.get("linear_tree"), "linear_tree", "be False with use_quantized_grad")
+    signs = params.get("monotone_constraints", [])
+    _require(set(signs) <= {-1, 0, 1}, "monotone_constraints", "hold -1, 0 or 1")
+    for name in ("feature_contri", "cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"):
+        _require(min(params.get(name, [0])) >= 0, name, "hold no negative number")
+
+
+def _traits(name: str, value: Any) -> Trait:
+    if name in CHOICES:
+        return TRAITS_OF_CHOICES.get((name, value), Trait.NONE)
+    parameter = PARAMETERS[name]
+    return Trait.NONE if value is False or value == parameter.neutral else parameter.traits
+
+
+def _refuse_any(trait: Trait, params: dict[str, Any], promise: str) -> None:
+    if names := having(trait, params):
+        setting = f"{names[0]}={params[names[0]]!r}"
+        raise ValueError(f"LightGBM's {setting} cannot keep {promise}. Drop one of the two.")
+
+
+def _unknown(name: str) -> str:
+    near = difflib.get_close_matches(str(name), MAIN_NAMES, n=1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    return f"{name!r} is no LightGBM parameter that rarebag knows.{hint}"
 
 
 def _require(holds: bool, name: str, demand: str) -> None:

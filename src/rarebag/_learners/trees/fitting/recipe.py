@@ -1,14 +1,27 @@
 """The library's own LightGBM settings. docs/method.md gives the reasons."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rarebag._learners.task import Task
+from rarebag._learners.trees.fitting.parameter_table import Trait
+from rarebag._learners.trees.fitting.parameters import having
 from rarebag._plan import FEW_EVENTS
 
 ROUNDS_PER_PHASE = 3
 _MOST_LEAVES = 127
+_TYPICAL_ROUND = 18  # by which trees have about doubled; it stands for a schedule that cannot run
+# The ensemble acts on these, and does not hand them to LightGBM as they are.
+_READ_BY_US = (
+    "num_iterations",
+    "early_stopping_round",
+    "early_stopping_min_delta",
+    "first_metric_only",
+    "metric",
+    "importance_type",
+    "categorical_feature",
+)
 
 
 class Recipe(NamedTuple):
@@ -18,7 +31,8 @@ class Recipe(NamedTuple):
     rounds: int  # at most
     patience: int = 10
     schedule: Callable[[int], dict[str, Any]] | None = None  # parameters that change, by round
-    metric: Any = None
+    metrics: Sequence[str] = ("binary_logloss",)  # it stops once any of them no longer gains
+    least_gain: float | None = None  # in a metric, that counts; by default it follows the rate
     samples_bins: bool = False
 
     def after(self, done: int, *, is_capped: bool) -> "Recipe":
@@ -33,26 +47,25 @@ class Recipe(NamedTuple):
 
     def overlaid(self, params: dict[str, Any]) -> "Recipe":
         """Return the recipe with the user's parameters in place of its own."""
-        schedule = self.schedule
-        own = (
-            "num_iterations",
-            "early_stopping_round",
-            "metric",
-            "importance_type",
-            "categorical_feature",
-        )
+        own, schedule = self.params, self.schedule
+        if schedule is not None and having(Trait.NO_RESET, params):
+            own, schedule = own | schedule(_TYPICAL_ROUND), None
 
         def what_is_left(done: int) -> dict[str, Any]:
             assert schedule is not None
             return {name: value for name, value in schedule(done).items() if name not in params}
 
+        metrics = params.get("metric", self.metrics)
+        # A few rows would miss rare categories, and LightGBM never splits on those that it missed.
+        needs_all_rows = having(Trait.OWN_BINS | Trait.OWN_CATEGORIES, params)
         return Recipe(
-            self.params | {name: value for name, value in params.items() if name not in own},
-            params.get("num_iterations", self.rounds),
-            max(params.get("early_stopping_round", 0), 0) or self.patience,
-            schedule and what_is_left,
-            params.get("metric"),
-            self.samples_bins and params.keys().isdisjoint(("bin_construct_sample_cnt", "max_bin")),
+            params=own | {name: value for name, value in params.items() if name not in _READ_BY_US},
+            rounds=params.get("num_iterations", self.rounds),
+            patience=max(params.get("early_stopping_round", 0), 0) or self.patience,
+            schedule=schedule and what_is_left,
+            metrics=metrics[:1] if params.get("first_metric_only") else metrics,
+            least_gain=params.get("early_stopping_min_delta", self.least_gain),
+            samples_bins=self.samples_bins and not needs_all_rows,
         )
 
 
@@ -68,15 +81,46 @@ class _Style(NamedTuple):
 
 
 # Stumps suit smooth risks, and larger trees find pockets. With few events members take turns.
-_STUMPS_FIRST = _Style(2, 12, 0.3, 0.2, 2.0, 0.3, 0.7, 1.0)
-_TREES_FIRST = _Style(6, 25, 0.2, 0.2, 2.0, 1.0, 0.8, 0.6)
+_STUMPS_FIRST = _Style(
+    first_leaves=2,
+    rounds_to_double=12,
+    first_rate=0.3,
+    last_rate=0.2,
+    step_bound=2.0,
+    penalty=0.3,
+    columns_per_tree=0.7,
+    columns_per_split=1.0,
+)
+_TREES_FIRST = _Style(
+    first_leaves=6,
+    rounds_to_double=25,
+    first_rate=0.2,
+    last_rate=0.2,
+    step_bound=2.0,
+    penalty=1.0,
+    columns_per_tree=0.8,
+    columns_per_split=0.6,
+)
+
+
+def _many_events_style(n_events: int) -> _Style:
+    return _Style(
+        first_leaves=min(max(n_events / 1000, 8), 31),
+        rounds_to_double=18,
+        first_rate=0.25,
+        last_rate=0.25,
+        step_bound=1.0,
+        penalty=2.0,
+        columns_per_tree=0.6,
+        columns_per_split=1.0,
+    )
 
 
 def member_recipe(task: Task, index: int, stops: bool, *, slow: bool, random_cuts: bool) -> Recipe:
     """Return a member's settings. Without early stopping, the rounds follow the events."""
     n_events = task.n_events
     if n_events > FEW_EVENTS:
-        style = _Style(min(max(n_events / 1000, 8), 31), 18, 0.25, 0.25, 1.0, 2.0, 0.6, 1.0)
+        style = _many_events_style(n_events)
     else:
         style = _TREES_FIRST if index % 2 or not stops else _STUMPS_FIRST
         if slow and stops:
@@ -107,16 +151,20 @@ def member_recipe(task: Task, index: int, stops: bool, *, slow: bool, random_cut
     # A fold of two or three events can go on gaining by chance.
     rounds = min(2000, 50 + n_events) if stops else int(min(max(2 * math.sqrt(n_events), 10), 60))
     return Recipe(
-        params | schedule(0), rounds, 12 if slow else 10, schedule=schedule, samples_bins=True
+        params | schedule(0),
+        rounds=rounds,
+        patience=12 if slow else 10,
+        schedule=schedule,
+        samples_bins=True,
     )
 
 
 def instance_recipe(task: Task, params: dict[str, Any]) -> Recipe:
     """Return the settings of an ``LGBMClassifier``."""
-    is_free = task.textbook or params.get("boosting") in ("rf", "random_forest")
+    is_free = task.textbook or params.get("boosting") == "rf"
     # LightGBM's own defaults bound nothing, and at a rare rate its first trees then blow up.
     bound = {} if is_free else {"max_delta_step": 2.0}
-    return Recipe({"objective": "binary", **bound}, 100).overlaid(params)
+    return Recipe({"objective": "binary", **bound}, rounds=100).overlaid(params)
 
 
 def with_leaf_size_as_hessian(params: dict[str, Any], task: Task) -> dict[str, Any]:
