@@ -82,7 +82,7 @@ BAD_PARAMETERS = [
     {"max_bin": 1},
     {"learning_rate": -1},
     {"learning_rate": float("inf")},
-    {"boosting": "none"},
+    {"boosting_type": "none"},
     {"monotone_constraints": [1]},
     {"monotone_constraints": "1,0,0"},
     {"monotone_constraints": {"a": 1}},

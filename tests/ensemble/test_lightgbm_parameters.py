@@ -65,7 +65,7 @@ WORKING = [
 # These work too, but not with the constraints that are listed.
 CONFLICTING = [
     ({"linear_tree": True, "linear_lambda": 5.0}, ["offset", "monotonic_cst"]),
-    ({"boosting": "rf", **BAGGING}, ["offset"]),
+    ({"boosting": "rf", "num_leaves": 31, **BAGGING}, ["offset"]),
     ({"zero_as_missing": True}, ["monotonic_cst"]),
     ({"path_smooth": 5.0}, ["monotonic_cst"]),
     ({"quant_train_renew_leaf": True, "use_quantized_grad": True}, ["monotonic_cst"]),

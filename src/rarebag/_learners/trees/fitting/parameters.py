@@ -48,29 +48,28 @@ def of_instance(estimator: lightgbm.LGBMClassifier) -> dict[str, Any]:
     """Return the parameters with which an ``LGBMClassifier`` would train, by their main names."""
     given = {name: value for name, value in estimator.get_params().items() if value is not None}
     in_signature = inspect.signature(lightgbm.LGBMModel).parameters
-    params = {}
+    spellings = {}
     # Later names win: what the user spelled out over the constructor's, and then the main name.
     for name in sorted(given, key=lambda name: (name not in in_signature, name in PARAMETERS)):
         if name in MAIN_NAMES:
-            params[MAIN_NAMES[name]] = given[name]
+            spellings[MAIN_NAMES[name]] = name
         else:  # LightGBM too only warns
             warnings.warn(f"The LGBMClassifier's {_unknown(name)} It is ignored.", stacklevel=2)
-    return _read(params)
+    return _read({name: given[name] for name in spellings.values()})
 
 
 def of_overlay(overlay: Mapping[str, Any]) -> dict[str, Any]:
     """Return the `estimator_params`, by their main names."""
-    params = {}
-    for name, value in overlay.items():
+    seen = set()
+    for name in overlay:
         if (main := MAIN_NAMES.get(name)) is None:
             raise ValueError(f"In estimator_params, {_unknown(name)}")
-        if main in params:
+        if main in seen:
             raise ValueError(f"estimator_params sets {main} twice, the second time as {name!r}.")
         if Trait.DECIDED in PARAMETERS[main].traits:
             raise ValueError(f"estimator_params cannot set {name}, which the ensemble decides.")
-        if value is not None:
-            params[main] = value
-    return _read(params)
+        seen.add(main)
+    return _read({name: value for name, value in overlay.items() if value is not None})
 
 
 def having(trait: Trait, params: dict[str, Any]) -> list[str]:
@@ -140,33 +139,34 @@ def _read(given: dict[str, Any]) -> dict[str, Any]:
     """Return the parameters that matter, each in one spelling, so that checks cannot miss one."""
     params = {}
     for name, raw in given.items():
-        parameter = PARAMETERS[name]
+        parameter = PARAMETERS[MAIN_NAMES[name]]
         if parameter.traits & (Trait.UNUSED | Trait.DECIDED):
             continue
         value = _read_value(name, raw)
         if parameter.refusal and value != parameter.neutral:
             raise ValueError(f"LightGBM's {name}={raw!r} cannot be used: {parameter.refusal}.")
         if not parameter.refusal and not (isinstance(value, list) and not value):
-            params[name] = value
+            params[MAIN_NAMES[name]] = value
     _check_ranges(params)
     return params
 
 
 def _read_value(name: str, raw: Any) -> Any:
-    if name in CHOICES:
-        choice = CHOICES[name].get(raw.lower()) if isinstance(raw, str) else None
-        reason = ", since the correction works on log-odds" if name == "objective" else ""
-        words = " or ".join(map(repr, dict.fromkeys(CHOICES[name].values())))
+    main = MAIN_NAMES[name]
+    if main in CHOICES:
+        choice = CHOICES[main].get(raw.lower()) if isinstance(raw, str) else None
+        reason = ", since the correction works on log-odds" if main == "objective" else ""
+        words = " or ".join(map(repr, dict.fromkeys(CHOICES[main].values())))
         _require(choice is not None, name, f"be {words}{reason}, got {raw!r}")
         return choice
-    if name == "categorical_feature" and isinstance(raw, str) and raw == "auto":
+    if main == "categorical_feature" and isinstance(raw, str) and raw == "auto":
         return []
-    kind = PARAMETERS[name].kind
+    kind = PARAMETERS[main].kind
     try:
         value = _as_kind(raw, kind)
     except (TypeError, ValueError, KeyError):
         raise ValueError(f"LightGBM's {name} must be {_DESCRIPTIONS[kind]}, got {raw!r}.") from None
-    if name == "metric":
+    if main == "metric":
         metrics = [metric.lower() for metric in value if metric.lower() not in _NO_METRIC]
         return [_BINARY_METRICS.get(metric, metric) for metric in metrics]
     return value
