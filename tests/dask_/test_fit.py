@@ -91,6 +91,16 @@ def test_weights_and_groups_may_be_lazy_or_in_memory(table, lazy):
     assert_same_model(model().fit(dd.from_pandas(X, 4), *vectors), expected, X)
 
 
+def test_arrays_that_are_indexed_alike_stay_together(table):
+    X, y = table[0][["a", "b"]].to_numpy(float), (table[1] == "fraud").to_numpy()
+    lazy, labels = da.from_array(X, 7000), da.from_array(y, 7000)
+    lazy, X = lazy - lazy.mean(axis=0), X - X.mean(axis=0)
+    order = np.random.default_rng(0).permutation(len(y))
+    for rows, same in ((order, order), (lazy[:, 1] < 1, X[:, 1] < 1)):
+        found = model("logistic").fit(lazy[rows][:, [1, 0]], labels[rows])
+        assert_same_model(found, model("logistic").fit(X[same][:, [1, 0]], y[same]), X)
+
+
 def test_categories_agree_where_each_partition_numbers_its_own(table):
     X, y = table
     frame = dd.from_pandas(X, 60).astype({"shop": "category"}).repartition(npartitions=3)
@@ -148,8 +158,11 @@ def test_members_share_passes_unless_their_rows_do_not_fit_together(table):
         model(**options).fit(frame, y)
         return reads.count(0)
 
-    assert passes() == passes(n_estimators=8) <= 6
-    assert passes(**TEXTBOOK) == 3
+    assert passes() == 1  # the partitions are kept
+    with dask.config.set({"rarebag.batch-bytes": "2MB"}):
+        X = X.assign(note="long " * 50)  # which makes them too large to keep, but not their rows
+        assert 1 < passes() == passes(n_estimators=8) <= 7
+        X = X[["a", "b"]]
     with dask.config.set({"rarebag.batch-bytes": 1}):
         assert passes(n_estimators=5, hard_negatives=0, calibration=None) == 2 + 5
 
@@ -159,7 +172,8 @@ def test_partitions_that_change_between_passes_are_refused(table):
     shuffled = dd.from_pandas(X, 3).map_partitions(
         lambda part: part.sample(frac=1).reset_index(drop=True)
     )
-    with pytest.raises(ValueError, match="no longer match their labels"):
+    too_large_to_keep = dask.config.set({"rarebag.batch-bytes": 1})
+    with too_large_to_keep, pytest.raises(ValueError, match="no longer match their labels"):
         model().fit(shuffled, y.to_numpy())
 
 

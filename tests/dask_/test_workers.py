@@ -2,6 +2,7 @@ import os
 import warnings
 
 import cloudpickle
+import dask
 import dask.dataframe as dd
 import joblib
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.testing import assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
 from rarebag import BalancedBaggingCorrected
+from rarebag._runtime import fetch
+from rarebag._runtime.dask import open_for_fit
 
 
 @pytest.fixture(params=["dask", "loky"], scope="module")
@@ -78,9 +81,25 @@ def test_a_worker_that_dies_changes_nothing(client, table, tmp_path):
     model = BalancedBaggingCorrected(random_state=0)
     expected = model.fit(dd.from_pandas(X, chunksize=5000), y).predict_proba(X)
     frame = dd.from_map(read, range(0, len(X), 5000), meta=X)
-    assert_array_equal(model.fit(frame, y).predict_proba(X), expected)
+    with dask.config.set({"rarebag.batch-bytes": "100kB"}):  # too little to keep a partition
+        assert_array_equal(model.fit(frame, y).predict_proba(X), expected)
     assert (tmp_path / "4").read_text() != (tmp_path / "5").read_text()
     client.wait_for_workers(2, timeout=60)
+
+
+def test_kept_partitions_are_read_again_when_their_workers_are_gone(client, table, tmp_path):
+    X, y = table[0][["a", "b"]], table[1]
+
+    def read(start):
+        (tmp_path / f"{start} {os.getpid()}").touch()
+        return X[start : start + 15_000]
+
+    store = open_for_fit(dd.from_map(read, [0, 15_000], meta=X), (y, None, None), 0)[1]
+    assert_array_equal(fetch(store, np.arange(len(X))), X)
+    assert len(list(tmp_path.iterdir())) == 2
+    client.restart_workers(list(client.nthreads()))
+    assert_array_equal(fetch(store, np.arange(len(X))), X)
+    assert len(list(tmp_path.iterdir())) == 4
 
 
 def test_members_in_threads_get_the_settings_and_leave_warning_filters_alone(table):

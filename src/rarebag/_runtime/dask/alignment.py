@@ -1,54 +1,72 @@
 """Show that labels, weights and groups belong to the rows of a Dask table, or refuse.
 
-Dask moves a selection of columns in front of a shuffle. Two selections from one shuffled frame are
-then shuffled apart, and their rows come out in different orders.
+Dask optimises ``frame[columns]`` and ``frame["y"]`` apart, and may give their rows in different
+orders. Before that, they share the tasks that make the frame. So columns of one frame are taken
+from one unoptimised graph, in which they cannot come apart. Any other vector is matched by
+position, for which the table's rows must have one order however they are computed.
 """
 
-import re
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
-from dask.utils import key_split
+from dask.array import Array
 
 from rarebag._data import Schema
+from rarebag._runtime.dask.graphs import Graph
+from rarebag._runtime.dask.partitions import STORE_IT, Partitions
 from rarebag._runtime.store import is_dask
 
-_SHUFFLE = re.compile("shuffle|hash-?join", re.IGNORECASE)
-STORE_IT = (
-    "Persist the frame, or write it with to_parquet and read it back, and then take its columns."
-)
 
-
-def shuffles_in(collection: Any) -> set[str]:
-    """Return the names of the steps that leave a collection's rows in no fixed order."""
-    if hasattr(collection, "expr") and hasattr(collection, "index"):
-        from dask.dataframe.dask_expr._merge import HashJoinP2P
-        from dask.dataframe.dask_expr._shuffle import ShuffleBase
-
-        steps = collection.expr.lower_completely().walk()
-        return {step._name for step in steps if isinstance(step, (ShuffleBase, HashJoinP2P))}
-    names = set(map(key_split, collection.__dask_graph__()))
-    return {f"{collection.name} {name}" for name in names if _SHUFFLE.search(name)}
-
-
-def check_pairing(X: Any, vectors: dict[str, Any]) -> bool:
-    """Raise unless the vectors can be paired with X's rows. Return whether X is shuffled."""
-    shuffles, resorted = shuffles_in(X), _resorted_indexes(X)
+def check_pairing(table: Graph, vectors: dict[str, Any], lazy: dict[str, Graph]) -> None:
+    """Raise unless the vectors can be paired with the table. `lazy` has the Dask ones' graphs."""
+    by_position = [name for name in vectors if name not in lazy or not table.is_beside(lazy[name])]
+    unmatched = [name for name in by_position if name in lazy and lazy[name].shuffles]
+    if unmatched or (by_position and not has_one_order(table)):
+        raise _unmatched((unmatched or by_position)[0])
+    resorted = is_resorted(table.collection)
     for name, vector in vectors.items():
-        lazy = is_dask(vector)
-        own = shuffles_in(vector) if lazy else set()
-        if own != shuffles or (shuffles and vector.npartitions != X.npartitions):
-            raise ValueError(
-                f"{name} cannot be matched to the rows of X: a shuffle, sort, merge or "
-                f"drop_duplicates leaves them in no fixed order, and {name} is no column of the "
-                f"same frame. {STORE_IT}"
-            )
-        if resorted and not (_resorted_indexes(vector) if lazy else hasattr(vector, "iloc")):
+        if resorted and not (is_resorted(vector) if is_dask(vector) else hasattr(vector, "iloc")):
             raise _sorted_apart(name)
-        if lazy and not resorted and not hasattr(X, "index") and _resorted_indexes(vector):
+        if table.is_array and name in lazy and is_resorted(vector):
             raise _sorted_apart(name)
-    return bool(shuffles)
+
+
+def check_lengths(table: Graph, lengths: list[int], name: str, pieces: list) -> None:
+    """Raise if an array's rows have no fixed order, and a vector's chunks are not its own."""
+    if table.is_array and lengths != list(map(len, pieces)) and not has_one_order(table):
+        raise _unmatched(name)
+
+
+def has_one_order(table: Graph) -> bool:
+    """Tell whether the rows come in the same order as any other selection from their frame."""
+    if table.shuffles or table.is_partitionwise:
+        return table.is_partitionwise
+    # A join may reorder each partition, and Dask puts more files in one if it reads fewer columns.
+    X = table.collection
+    if table.is_array:  # one that was a frame is optimised already, and cannot show its order
+        return not np.isnan(X.shape[0])
+    if Graph(X[X.columns[0]].optimize(fuse=False)).n_sources == table.n_sources:
+        return True
+    return _keeps_order_alone(X)
+
+
+def _keeps_order_alone(X: Any) -> bool:
+    """Compare the start of the most varied column with the same column, computed by itself."""
+    from pandas.util import hash_pandas_object
+
+    def hashes(column: Any) -> np.ndarray:
+        return hash_pandas_object(column, index=False).to_numpy()
+
+    parts = Partitions(Graph(X.simplify())).in_order()
+    if (head := next(parts, None)) is None:
+        return True
+    name = max(head, key=lambda name: len(np.unique(hashes(head[name]))))
+    alone = next(Partitions(Graph(X[name].optimize())).in_order(), head[name][:0])
+    found = hashes(head[name])
+    while len(found) < len(alone) and (part := next(parts, None)) is not None:
+        found = np.append(found, hashes(part[name]))
+    return np.array_equal(found[: len(alone)], hashes(alone))
 
 
 def index_hashes(part: Any) -> np.ndarray | None:
@@ -81,7 +99,7 @@ def check_indexes(digests: list, name: str, vector: Any, is_resorted: bool) -> N
 
 def check_decimals(X: Any, schema: Schema) -> None:
     """Raise where ``from_pandas`` has turned decimals into text that could be codes."""
-    for frame in _sources(X):
+    for frame in (step.operand("frame") for step in _from_pandas(X)):
         for j in schema.categories:
             column: Any = frame.get(schema.label(j)) if frame.ndim == 2 else None
             is_object = column is not None and column.dtype == object
@@ -94,21 +112,32 @@ def check_decimals(X: Any, schema: Schema) -> None:
 
 def is_resorted(X: Any) -> bool:
     """Tell whether ``from_pandas`` has put a collection's rows in another order."""
-    return bool(_resorted_indexes(X))
-
-
-def _sources(collection: Any) -> list:
-    return [step.operand("frame")._data for step in _from_pandas(collection)]
-
-
-def _resorted_indexes(collection: Any) -> list:
-    indexes = (step.operand("frame")._data.index for step in _from_pandas(collection) if step.sort)
-    return [index for index in indexes if not index.is_monotonic_increasing]
+    return any(
+        step.operand("sort") and not step.operand("frame").index.is_monotonic_increasing
+        for step in _from_pandas(X)
+    )
 
 
 def _from_pandas(collection: Any) -> list:
-    steps = collection.expr.walk() if hasattr(collection, "index") else ()
-    return [step for step in steps if type(step).__name__ == "FromPandas"]
+    """Return the expressions that hold a pandas object, which they may sort by its index."""
+    steps = () if isinstance(collection, Array) else collection.expr.walk()
+    return [step for step in steps if not step.dependencies() and _has_operands(step)]
+
+
+def _has_operands(step: Any) -> bool:
+    try:
+        step.operand("frame"), step.operand("sort")
+    except ValueError:
+        return False
+    return True
+
+
+def _unmatched(name: str) -> ValueError:
+    return ValueError(
+        f"{name} cannot be matched to the rows of X: a shuffle, sort, merge or "
+        f"drop_duplicates leaves them in no fixed order, and {name} is no column of the "
+        f"same Dask DataFrame. {STORE_IT}"
+    )
 
 
 def _sorted_apart(name: str) -> ValueError:

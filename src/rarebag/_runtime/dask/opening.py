@@ -1,6 +1,6 @@
 """The first pass over a Dask table: gather the per-row vectors, and learn the columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,14 +9,10 @@ from numpy.typing import NDArray
 
 from rarebag._data import Outcomes, Schema, read_outcomes
 from rarebag._data.learning import look_at_partition, merge_partitions, partly_text
-from rarebag._runtime import MemoryStore
+from rarebag._runtime import MemoryStore, is_dask
 from rarebag._runtime.dask import alignment
-from rarebag._runtime.dask.partitions import (
-    Partitions,
-    as_row_partitions,
-    gather_vector,
-    join_vector,
-)
+from rarebag._runtime.dask.graphs import Graph
+from rarebag._runtime.dask.partitions import Partitions, as_row_partitions, as_vector, join_vector
 from rarebag._runtime.dask.store import DaskStore, Part, fingerprint
 
 _NAMES = ("y", "sample_weight", "groups")
@@ -31,9 +27,9 @@ class _Survey(NamedTuple):
 
 def open_for_fit(X: Any, vectors: tuple, verbose: int) -> tuple[Schema, DaskStore, Outcomes]:
     """Return the schema, the rows and the outcomes of a Dask collection."""
-    partitions, sizes, surveys, gathered = _first_pass(
-        _survey, X, vectors, lambda early: read_outcomes(None, *early).require_every_class()
-    )
+    if not any(map(is_dask, vectors)):  # their faults can show before the table is read
+        read_outcomes(None, *vectors).require_every_class()
+    partitions, sizes, surveys, gathered = _first_pass(_survey, X, vectors, is_only_pass=False)
     columns = [survey.columns for survey in surveys.values()]
     if mixed := partly_text(columns):
         again = partitions.map(partial(_if_filled, partial(_survey, as_text=mixed)))
@@ -52,53 +48,51 @@ def open_for_fit(X: Any, vectors: tuple, verbose: int) -> tuple[Schema, DaskStor
 
 def score_labelled(score: Callable, X: Any, vectors: tuple) -> tuple[NDArray, list]:
     """Return the scores of a Dask table's rows, and the vectors that belong to them."""
-    _, _, scores, gathered = _first_pass(score, X, vectors, lambda early: None)
+    _, _, scores, gathered = _first_pass(score, X, vectors, is_only_pass=True)
     return np.concatenate(list(scores.values())), gathered
 
 
 def map_to_memory(function: Callable, X: Any) -> list:
-    """Return ``function(partition)`` for each partition that has rows."""
-    return list(_first_pass(function, X, (), lambda early: None)[2].values())
+    """Return ``function(partition)`` for each partition that has rows, in order."""
+    return list(_first_pass(function, X, (), is_only_pass=True)[2].values())
+
+
+def partitions_in_order(X: Any) -> Iterator:
+    """Yield the partitions that have rows, one at a time, in this process's memory."""
+    return Partitions(Graph(as_row_partitions(X))).in_order()
 
 
 def _first_pass(
-    function: Callable, X: Any, vectors: tuple, check: Callable
+    function: Callable, X: Any, vectors: tuple, *, is_only_pass: bool
 ) -> tuple[Partitions, list[int], dict, list]:
     """Return the partitions, the sizes and results of those with rows, and the vectors."""
-    X = as_row_partitions(X)
-    given = {
-        name: v
-        for name, v in zip(_NAMES, vectors, strict=False)
-        if v is not None and not np.isscalar(v)
-    }
+    table = Graph(as_row_partitions(X))
     gathered = dict(zip(_NAMES, vectors, strict=False))
-    if shuffled := alignment.check_pairing(X, given):
-        partitions = Partitions.in_fixed_order(X, list(given.values()))
-    else:
-        partitions = Partitions(X)
-        gathered |= {name: gather_vector(vector, name) for name, vector in given.items()}
-        check(gathered.values())  # they are cheap to read, so their faults show first
-    results = partitions.map(partial(_if_filled, function), with_vectors=True)
+    given = {name: v for name, v in gathered.items() if v is not None and not np.isscalar(v)}
+    lazy = {name: Graph(as_vector(v, name)) for name, v in given.items() if is_dask(v)}
+    alignment.check_pairing(table, given, lazy)
+    partitions = Partitions(table, list(lazy.values()))
+    if table.shuffles and given:
+        partitions.sort_by_content()
+    results, pieces = partitions.first_pass(partial(_if_filled, function), keep=not is_only_pass)
+    lengths = [found[0] if found else 0 for found in results]
+    for name, own in zip(lazy, pieces, strict=True):
+        alignment.check_lengths(table, lengths, name, own)
+        gathered[name] = join_vector(own)
     filled = {key: found for key, found in zip(partitions.keys, results, strict=True) if found}
     if not filled:
         raise ValueError("X has no rows.")
-    sizes, outputs, digests, pieces = zip(*filled.values(), strict=True)
-    if shuffled:
-        gathered |= dict(zip(given, map(join_vector, zip(*pieces, strict=True)), strict=True))
-    else:
-        for name in given:
-            if len(gathered[name]) == sum(sizes):
-                alignment.check_indexes(
-                    list(digests), name, gathered[name], alignment.is_resorted(X)
-                )
+    sizes, outputs, digests = zip(*filled.values(), strict=True)
+    for name in given:
+        if len(gathered[name]) == sum(sizes):
+            alignment.check_indexes(list(digests), name, gathered[name], alignment.is_resorted(X))
     return partitions, list(sizes), dict(zip(filled, outputs, strict=True)), list(gathered.values())
 
 
-def _if_filled(function: Callable, partition: Any, vectors: Sequence = ()) -> tuple | None:
+def _if_filled(function: Callable, partition: Any) -> tuple | None:
     if not (n_rows := partition.shape[0]):
         return None
-    digest = alignment.index_digest(alignment.index_hashes(partition))
-    return n_rows, function(partition), digest, vectors
+    return n_rows, function(partition), alignment.index_digest(alignment.index_hashes(partition))
 
 
 def _survey(partition: Any, as_text: Sequence[int] = ()) -> _Survey:

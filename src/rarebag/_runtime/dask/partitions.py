@@ -1,8 +1,9 @@
 """A Dask collection as a graph of row partitions, on which further tasks can be run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any
 from uuid import uuid4
 from warnings import catch_warnings, filterwarnings
 
@@ -10,10 +11,14 @@ import dask
 import numpy as np
 from dask.array import Array
 from dask.base import get_scheduler
+from dask.optimization import cull
+from dask.sizeof import sizeof
 
-from rarebag._runtime.dask.alignment import STORE_IT
-from rarebag._runtime.store import is_dask
+from rarebag._runtime.dask.graphs import Graph
 
+STORE_IT = (
+    "Persist the frame, or write it with to_parquet and read it back, and then take its columns."
+)
 _SHARE_OF_CLUSTER = 0.2  # stacking the rows copies them, and so does the learner
 _BYTES_WITHOUT_CLUSTER = 2**30
 
@@ -37,56 +42,75 @@ def as_row_partitions(X: Any) -> Any:
 
 
 class Partitions:
-    """The tasks that make a collection's partitions, optimised once for all passes over them."""
+    """The tasks that make a table's partitions, and those of the vectors that go with it."""
 
-    def __init__(self, collection: Any, optimise: bool = True) -> None:
-        parts = collection.to_delayed(optimize_graph=optimise)
-        parts = parts.ravel() if isinstance(collection, Array) else parts
-        self.graph = dict(parts[0].__dask_graph__())  # they all share it
-        self.keys = [part.key for part in parts]
-        self._get = get_scheduler(collections=[collection])
-        self._vector_keys: list | None = None
+    def __init__(self, table: Graph, vectors: Sequence[Graph] = ()) -> None:
+        graphs = [table, *vectors]
+        if all(graph.is_partitionwise for graph in graphs):
+            # Each then reads only its own columns, which cannot move a row.
+            graphs = [g if g.is_array else Graph(g.collection.simplify()) for g in graphs]
+        self.tasks = {key: task for graph in graphs for key, task in graph.tasks.items()}
+        self.keys, *self.vector_keys = (list(graph.keys) for graph in graphs)
+        self._get = get_scheduler(collections=[table.collection])
 
-    @classmethod
-    def in_fixed_order(cls, X: Any, vectors: list) -> Self:
-        """Return a shuffled frame's partitions, each sorted by content along with its vectors.
+    def sort_by_content(self) -> None:
+        """Give shuffled partitions, and their vectors, an order that is the same in every pass."""
+        ordered, columns = new_name("ordered"), [self.keys, *self.vector_keys]
+        for i, keys in enumerate(zip(*columns, strict=True)):
+            self.tasks[ordered, i] = (_by_content, *keys)
+        for place, keys in enumerate(columns):
+            name = new_name("column")
+            for i in range(len(keys)):
+                keys[i] = (name, i)
+                self.tasks[name, i] = (itemgetter(place), (ordered, i))
 
-        Unoptimised, their graphs share the one shuffle.
-        """
-        table, *others = (cls(collection, optimise=False) for collection in (X, *vectors))
-        ordered, rows, beside = map(new_name, ("ordered", "rows", "beside"))
-        for other in others:
-            table.graph |= other.graph
-        for i, keys in enumerate(zip(table.keys, *(other.keys for other in others), strict=True)):
-            table.graph[ordered, i] = (_by_content, *keys)
-            table.graph[rows, i] = (itemgetter(0), (ordered, i))
-            table.graph[beside, i] = (itemgetter(1), (ordered, i))
-        table.keys, table._vector_keys = (
-            [(name, i) for i in range(len(table.keys))] for name in (rows, beside)
-        )
-        return table
-
-    def compute(self, tasks: dict, keys: list) -> list:
+    def compute(self, tasks: dict, keys: list, **options: Any) -> list:
         """Run tasks that depend on the partitions, on the user's scheduler."""
+        needed, _ = cull(self.tasks | tasks, keys)
         with catch_warnings():
             # Per-row vectors travel in the graph on purpose: scattered data dies with its worker.
             filterwarnings("ignore", "Sending large graph")
-            return list(self._get(self.graph | tasks, keys))
+            return list(self._get(needed, keys, **options))
 
-    def map(self, function: Callable, with_vectors: bool = False) -> list:
-        """Return ``function(partition)`` for each; `with_vectors` adds any sorted along."""
-        name, inputs = new_name("read"), [self.keys]
-        if with_vectors and self._vector_keys:
-            inputs.append(self._vector_keys)
-        tasks = {(name, i): (function, *keys) for i, keys in enumerate(zip(*inputs, strict=True))}
+    def map(self, function: Callable) -> list:
+        """Return ``function(partition)`` for each partition."""
+        tasks = self._each(function)
         return self.compute(tasks, list(tasks))
 
+    def in_order(self) -> Iterator:
+        """Yield the partitions that have rows, computing each when it is asked for."""
+        for key in self.keys:
+            if (partition := self.compute({}, [key])[0]).shape[0]:
+                yield partition
+
+    def first_pass(self, function: Callable, keep: bool) -> tuple[list, list]:
+        """Return ``function(partition)`` for each, and the vectors' pieces, from one computation.
+
+        With `keep`, partitions that fit in their share of the memory stay there for later passes.
+        """
+        limit = self.batch_bytes() / len(self.keys) if keep else 0
+        results, fits = self._each(function), self._each(partial(_fits, limit))
+        name = new_name("kept")
+        copies = {(name, i): (_if_true, fit, self.keys[i]) for i, fit in enumerate(fits)}
+        tasks = results | fits | copies
+        keys = [list(results), list(fits), self.vector_keys, list(copies)]
+        if (client := self._client) is None:
+            *found, kept = self.compute(tasks, keys)
+            kept = map(constant, kept)
+        else:  # the scheduler remembers how to make again what a dead worker held
+            *futures, kept = self.compute(tasks, keys, sync=False)
+            found = client.gather(futures)
+        outputs, is_kept, pieces = found
+        for i, (key, task) in enumerate(zip(copies, kept, strict=True)):
+            if is_kept[i]:
+                self.keys[i], self.tasks[key] = key, task
+        return list(outputs), list(map(list, pieces))
+
     def batch_bytes(self) -> int:
-        """Return how many bytes of rows may be gathered for members at one time."""
+        """Return how many bytes of rows may be gathered for members, and how many may be kept."""
         if chosen := dask.config.get("rarebag.batch-bytes", None):
             return dask.utils.parse_bytes(chosen)
-        client: Any = getattr(self._get, "__self__", None)
-        if not hasattr(client, "scheduler_info"):
+        if (client := self._client) is None:
             return _BYTES_WITHOUT_CLUSTER
         # This lists the first few workers only.
         limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
@@ -94,16 +118,21 @@ class Partitions:
             return _BYTES_WITHOUT_CLUSTER
         return int(_SHARE_OF_CLUSTER * min(limits) * len(client.nthreads()))
 
+    @property
+    def _client(self) -> Any:
+        owner = getattr(self._get, "__self__", None)
+        return owner if hasattr(owner, "scheduler_info") else None
 
-def gather_vector(values: Any, name: str) -> Any:
-    """Return a Dask vector in this process's memory, and anything else as it is."""
-    if not is_dask(values):
-        return values
+    def _each(self, function: Callable) -> dict:
+        name = new_name("read")
+        return {(name, i): (function, key) for i, key in enumerate(self.keys)}
+
+
+def as_vector(values: Any, name: str) -> Any:
+    """Return a Dask vector in partitions of whole rows, or raise if it has several columns."""
     if (values := by_rows(values, name)).shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} should be a 1d array, but it has {values.shape[1]} columns.")
-    # `compute` would join the partitions on one worker.
-    partitions = Partitions(values)
-    return join_vector(partitions.compute({}, partitions.keys))
+    return values
 
 
 def join_vector(parts: Any) -> Any:
@@ -116,14 +145,27 @@ def join_vector(parts: Any) -> Any:
     return pd.concat(parts)
 
 
-def _by_content(partition: Any, *vectors: Any) -> tuple[Any, list]:
+def _by_content(partition: Any, *vectors: Any) -> list:
     from pandas.util import hash_pandas_object
 
     if not all(vector.index.equals(partition.index) for vector in vectors):
         raise ValueError(f"X and its labels come from one shuffle, but hold other rows. {STORE_IT}")
     keys = [hash_pandas_object(part, index=False).to_numpy() for part in (*vectors, partition)]
     order = np.lexsort(keys)
-    return partition.iloc[order], [vector.iloc[order] for vector in vectors]
+    return [part.iloc[order] for part in (partition, *vectors)]
+
+
+def _fits(limit: float, partition: Any) -> bool:
+    return sizeof(partition) <= limit
+
+
+def _if_true(condition: bool, value: Any) -> Any:
+    return value if condition else None
+
+
+def constant(value: Any) -> tuple:
+    """Return a task for a value, which then reaches each worker once and not with every task."""
+    return (partial(itemgetter(0), [value]),)
 
 
 def new_name(purpose: str) -> str:

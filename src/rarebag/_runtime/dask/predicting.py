@@ -8,16 +8,19 @@ from typing import Any
 import cloudpickle
 import numpy as np
 from dask.array import Array
+from dask.array.utils import meta_from_array
 from scipy import sparse
 
-from rarebag._runtime.dask.alignment import STORE_IT, shuffles_in
-from rarebag._runtime.dask.partitions import as_row_partitions, new_name
+from rarebag._runtime.dask.alignment import has_one_order
+from rarebag._runtime.dask.graphs import Graph
+from rarebag._runtime.dask.partitions import STORE_IT, as_row_partitions, new_name
 
 
 def map_partitions(model: Any, function: Callable, X: Any) -> Array:
     """Return the Dask array of ``function(model, block)``, with a chunk for each partition of X."""
     X = as_row_partitions(X)
-    if shuffles_in(X):
+    table = Graph(X)
+    if table.shuffles or not (table.is_array or has_one_order(table)):
         raise ValueError(
             "After a shuffle, sort, merge or drop_duplicates, X's rows have no fixed order, so "
             f"their predictions could not be matched to them. {STORE_IT}"
@@ -46,9 +49,14 @@ def _example(model: Any, X: Any) -> Any:
     if not model.pool.reads_table:  # it may refuse a row that is made up
         heads = (part.compute() for part in (X.blocks if is_array else X.partitions))
         return model.read(next(head for head in heads if head.shape[0])[:1])
-    model.schema.align(np.zeros((1, X.shape[1])) if is_array else X._meta_nonempty)
     row = np.zeros((1, model.schema.n_features))
-    return sparse.csr_matrix(row) if sparse.issparse(X._meta) else row
+    if is_array:
+        model.schema.align(np.zeros((1, X.shape[1])))
+        return sparse.csr_matrix(row) if sparse.issparse(meta_from_array(X)) else row
+    from dask.dataframe.utils import make_meta, meta_nonempty
+
+    model.schema.align(meta_nonempty(make_meta(X)))
+    return row
 
 
 def _predict(partition: Any, shared: tuple) -> Any:

@@ -1,4 +1,4 @@
-"""The rows of a fit, left in their partitions and read again in each pass."""
+"""The rows of a fit, left in their partitions."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from rarebag._data import Block, Matrix, Schema
 from rarebag._runtime import Data, for_worker, stack_rows
-from rarebag._runtime.dask.partitions import Partitions, new_name
+from rarebag._runtime.dask.partitions import Partitions, constant, new_name
 
 _BLOCK_VALUES = 2**23  # larger than in memory, since each block's result crosses the network
 _SCAN_BYTES = 2**29  # of per-row vectors in one graph
@@ -41,7 +41,7 @@ class Taken:
 class DaskStore:
     """A table whose partitions are made by Dask tasks.
 
-    Nothing is cached or scattered, so Dask can redo whatever a dead worker held.
+    Nothing is scattered, so Dask can redo whatever a dead worker held.
     """
 
     partitions: Partitions
@@ -84,7 +84,7 @@ class DaskStore:
                 own = None if rows is None else self._within(i, rows[span])
                 task = partial(_scan, part.fingerprint, step, own, [v[span] for v in vectors])
                 tasks[name, i] = (task, part.key, shared)
-            constants = {shared: _constant((self.schema, function))}
+            constants = {shared: constant((self.schema, function))}
             for blocks in self.partitions.compute(constants | tasks, list(tasks)):
                 results += blocks
         return results
@@ -93,7 +93,7 @@ class DaskStore:
         """Run jobs on one pass: each partition is cut into a piece for each job that needs it."""
         steps = ("schema", "shared", "cut", "piece", "stack", "fit")
         schema, shared, cut, piece, stack, fit = map(new_name, steps)
-        tasks: dict = {schema: _constant(self.schema), shared: _constant(for_worker(function))}
+        tasks: dict = {schema: constant(self.schema), shared: constant(for_worker(function))}
         wanted: list[dict[int, list[NDArray]]] = [{} for _ in self.parts]
         for j, job in enumerate(jobs):
             takes = [
@@ -188,11 +188,6 @@ def _with_rows(job: tuple, blocks: Iterator) -> tuple:
         return next(blocks) if isinstance(argument, Taken) else argument
 
     return tuple(map(filled, job))
-
-
-def _constant(value: Any) -> tuple:
-    """Return a task for a value, which then reaches each worker once and not with every task."""
-    return (partial(itemgetter(0), [value]),)
 
 
 def _batches(items: Iterable, size: Callable, limit: float) -> Iterator[list]:
