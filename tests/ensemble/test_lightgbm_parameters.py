@@ -36,6 +36,7 @@ DART = {"boosting": "dart", "drop_rate": 0.3, "max_drop": 3, "skip_drop": 0.4, "
 WORKING = [
     DART,
     DART | {"uniform_drop": True, "xgboost_dart_mode": True},
+    DART | {"skip_drop": 0.0, "min_gain_to_split": 8.0},  # some rounds find no split
     {"boosting": "goss"},
     {"data_sample_strategy": "goss", "top_rate": 0.3, "other_rate": 0.2, "learning_rate": 0.3},
     {"objective": "cross_entropy", "sigmoid": 3.0},
@@ -155,6 +156,7 @@ def test_settings_without_an_effect_change_nothing(make):
         {"monotone_constraints_method": "advanced"},
         {"num_grad_quant_bins": 300},
         {"linear_tree": True, "use_quantized_grad": True},
+        {"linear_tree": True, "boosting": "dart"},
         {"linear_tree": "yes"},
         {"lambda_l2": float("nan")},
         {"max_depth": 2**32},
@@ -179,6 +181,14 @@ def test_a_monotonic_column_cannot_be_a_categorical_feature(make):
 def test_an_instance_s_unknown_parameter_is_ignored_with_a_warning():
     with pytest.warns(UserWarning, match="'num_leafs'.*Did you mean"):
         BalancedBaggingCorrected(LGBMClassifier(n_estimators=2, num_leafs=3)).fit(X, y)
+
+
+def test_dart_never_drops_the_intercept(make):
+    features, labels, risk = draw(5000)
+    params = {"boosting": "dart", "drop_rate": 0.5, "skip_drop": 0, "eta": 0.4, "num_trees": 40}
+    model = make(params).fit(features, labels)
+    assert model.n_iter_.min() == 40
+    assert skill(model.predict_risk(features), risk) > 0.7
 
 
 def test_sigmoid_leaves_the_offset_whole(make):

@@ -57,6 +57,9 @@ def boost(recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, jo
             if recipe.schedule is not None and done % ROUNDS_PER_PHASE == 0 and has_split:
                 booster.reset_parameter(recipe.schedule(done))
             has_split = not booster.update()
+            if recipe.drops_trees and done and not has_split:
+                # LightGBM has left the dropped trees negated, so this round must be undone.
+                return boost(recipe._replace(rounds=done), train, valid, categorical, job)
             if valid is not None and stopping.is_due(done, booster.eval_valid()):
                 break
         return booster.model_to_string()

@@ -185,6 +185,8 @@ def _grow(
     recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, job: Job
 ) -> tuple[Trees, str]:
     base = 0.0
+    if recipe.needs_intercept_apart:
+        train = train.plus(np.zeros(len(train.y)))
     if train.start is not None:  # LightGBM then no longer starts from the event rate
         base = shift_to_rate(train.start, train.weight, np.average(train.y, weights=train.weight))
         train, valid = train.plus(base), valid and valid.plus(base)

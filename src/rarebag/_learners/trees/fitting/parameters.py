@@ -212,6 +212,8 @@ def _check_ranges(params: dict[str, Any]) -> None:
     _require(2 <= params.get("num_grad_quant_bins", 4) <= 127, "num_grad_quant_bins", "be 2 to 127")
     if params.get("use_quantized_grad"):
         _require(not params.get("linear_tree"), "linear_tree", "be False with use_quantized_grad")
+    if params.get("boosting") == "dart":  # its intercept is kept as an offset
+        _require(not params.get("linear_tree"), "linear_tree", "be False with dart")
     signs = params.get("monotone_constraints", [])
     _require(set(signs) <= {-1, 0, 1}, "monotone_constraints", "hold -1, 0 or 1")
     for name in ("feature_contri", "cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"):

@@ -35,6 +35,16 @@ class Recipe(NamedTuple):
     least_gain: float | None = None  # in a metric, that counts; by default it follows the rate
     samples_bins: bool = False
 
+    @property
+    def drops_trees(self) -> bool:
+        """Whether each round leaves out some earlier trees, as dart does."""
+        return self.params.get("boosting") == "dart"
+
+    @property
+    def needs_intercept_apart(self) -> bool:
+        """Whether dart must not drop the intercept, which bounded steps could not make up for."""
+        return self.drops_trees and self.params.get("max_delta_step", 0) > 0
+
     def after(self, done: int, *, is_capped: bool) -> "Recipe":
         """Return the recipe for more rounds on other rows; only a user's cap leaves none."""
         schedule, rounds = self.schedule, max(self.rounds - done, 0 if is_capped else done // 3)
