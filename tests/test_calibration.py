@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from truth import assert_honest
 
-from rarebag._metrics import fit_logistic_line
+from rarebag._metrics import as_counts
 from rarebag._model.maps import (
     fit_isotonic,
     fit_sigmoid,
@@ -15,6 +15,7 @@ from rarebag._model.maps import (
     sigmoid_with_mean,
 )
 from rarebag._model.pooling import Scores, calibrate_pool
+from rarebag._newton import fit_on_scores
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -33,10 +34,8 @@ def test_the_line_is_a_logistic_regression(stretch, shift, weighted):
     reference = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
     reference.fit(truth[:, None], y, weight)
     scores = stretch * truth + shift
-    slope, intercept = fit_logistic_line(scores, y, weight)
-    assert_allclose(
-        slope * scores + intercept, reference.decision_function(truth[:, None]), atol=1e-5
-    )
+    sigmoid = fit_on_scores(scores, y, as_counts(y, weight))
+    assert_allclose(sigmoid(scores), reference.decision_function(truth[:, None]), atol=1e-5)
 
 
 @pytest.mark.parametrize("stretch", [1e-4, 0.05, 0.5, 1, 3, 40])

@@ -2,7 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, logit
+from scipy.special import logit
+
+from rarebag._newton import fit_on_scores
 
 # Scores of exactly 0 or 1 would make the log loss and the log-odds infinite.
 _CLIP = 1e-15
@@ -39,49 +41,7 @@ def calibration_slope(y: NDArray[np.bool_], p: NDArray, weight: NDArray | None) 
     """Return the slope of the outcomes on the log-odds: 1 is right, below 1 is overconfident."""
     if y.all() or not y.any() or np.ptp(p) == 0:
         return float("nan")
-    return float(fit_logistic_line(finite_log_odds(p), y, weight)[0])
-
-
-def fit_logistic_line(
-    scores: NDArray,
-    y: NDArray,
-    weight: NDArray | None = None,
-    stiffness: float = 1e-9,
-    known: NDArray | float = 0.0,
-) -> tuple[float, float]:
-    """Return the slope and intercept of a logistic regression of `y` on `scores`.
-
-    `stiffness` is the precision of a normal prior that holds the slope near 1. `known` log-odds
-    are added to the line.
-    """
-    weight = as_counts(y, weight)
-    centre = np.average(scores, weights=weight)
-    x = np.asarray(scores, np.float64) - centre
-    signal = np.array([weight[y] @ x[y], weight[y].sum()])
-
-    def loss(line: NDArray) -> float:
-        z = line[0] * x + line[1] + known
-        softplus = np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
-        return weight @ softplus - signal @ line + stiffness * (line[0] - 1) ** 2 / 2
-
-    # Scores that are already about right converge from the identity in a step or two.
-    starts = np.array([[1.0, centre], [0.0, logit(signal[1] / weight.sum()) - np.mean(known)]])
-    best, line = min(((loss(start), start) for start in starts), key=lambda pair: pair[0])
-    for _ in range(100):
-        p = expit(line[0] * x + line[1] + known)
-        mass = weight * p
-        curve = mass * (1 - p)
-        gradient = np.array([mass @ x + stiffness * (line[0] - 1), mass.sum()]) - signal
-        cross = curve @ x
-        hessian = [[(curve * x) @ x + stiffness, cross], [cross, curve.sum() + 1e-12]]
-        step = np.linalg.lstsq(hessian, gradient)[0]
-        if step @ gradient < 1e-7:
-            line = line - step
-            break
-        while (trial := loss(line - step)) > best and np.abs(step).max() > 1e-12:
-            step /= 2
-        line, best = line - step, trial
-    return float(line[0]), float(line[1] - line[0] * centre)
+    return fit_on_scores(finite_log_odds(p), y, as_counts(y, weight)).slope
 
 
 def as_counts(y: NDArray, weight: NDArray | None) -> NDArray:

@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder
 from truth import COEF, draw, expected_loss, risk_of
 
 from rarebag import BalancedBaggingCorrected
-from rarebag._learners.newton import Prior, in_memory, minimise, with_ones
+from rarebag._newton import Prior, in_memory, minimise, with_ones
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,7 +34,7 @@ def test_the_solver_finds_scikit_learn_s_optimum(width, form, exact):
     X, weight = form(X * (rng.random(X.shape) < 10 / width)), rng.uniform(0.1, 10, len(y))
     reference = LogisticRegression(solver="newton-cg", tol=1e-8, max_iter=500).fit(X, y, weight)
     prior = Prior(np.append(np.ones(width), 1e-9), np.zeros(width + 1))
-    at = in_memory(with_ones(X), y == 1, weight, np.zeros(len(y)), exact)
+    at = in_memory(with_ones(X), y == 1, weight, np.zeros(len(y)), exact=exact)
     coef = minimise(at, np.zeros(width + 1), prior)
     assert_allclose(coef, np.append(reference.coef_, reference.intercept_), atol=0.02)
 

@@ -9,7 +9,7 @@ from scipy.special import log_expit, log_softmax, logit, softmax
 
 from rarebag._data import Outcomes, class_rates
 from rarebag._learners import Pool
-from rarebag._learners.newton import Local, Prior, minimise
+from rarebag._newton import Local, Prior, minimise
 
 _PRIOR_SD = 0.5  # of each entry of the matrix
 _INTERCEPT_SD = 10.0

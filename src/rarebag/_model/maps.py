@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 from scipy.special import logit
 
-from rarebag._metrics import as_counts, fit_logistic_line
+from rarebag._metrics import as_counts
+from rarebag._newton import fit_on_scores
 from rarebag._prior import Sigmoid, shift_to_rate
 
 _SLOPE_PRIOR_SD = 0.5
@@ -19,7 +20,7 @@ _LEAST_MARGIN = 5.0
 
 @dataclass(frozen=True, eq=False)
 class Isotonic:
-    """An increasing broken line in log-odds, level beyond its first and last knots."""
+    """An increasing piecewise-linear map to log-odds, level beyond its first and last knots."""
 
     knots: NDArray
     log_odds: NDArray
@@ -41,22 +42,29 @@ def probabilities(log_odds: NDArray) -> NDArray:
 
 
 def fit_sigmoid(
-    scores: NDArray, y: NDArray, weight: NDArray | None = None, known: NDArray | float = 0.0
+    scores: NDArray, y: NDArray, weight: NDArray | None = None, offset: NDArray | float = 0.0
 ) -> Sigmoid:
-    """Fit a sigmoid whose slope is positive, and stays near 1 where events are few."""
+    """Fit Platt scaling, with a slope that is positive, and stays near 1 where events are few."""
+    weight = as_counts(y, weight)
     scores = _fenced(scores, y, weight)
     stretch = _evident_stretch(scores, y, weight)
-    slope, intercept = fit_logistic_line(stretch * scores, y, weight, _SLOPE_PRIOR_SD**-2, known)
-    if slope >= _MIN_SLOPE:
-        return Sigmoid(stretch * slope, intercept)
-    return sigmoid_with_mean(_MIN_SLOPE, scores, weight, np.average(y, weights=weight), known)
+    fitted = fit_on_scores(
+        stretch * scores, y, weight, offset=offset, slope_precision=_SLOPE_PRIOR_SD**-2
+    )
+    if fitted.slope >= _MIN_SLOPE:
+        return Sigmoid(stretch * fitted.slope, fitted.intercept)
+    return sigmoid_with_mean(_MIN_SLOPE, scores, weight, np.average(y, weights=weight), offset)
 
 
 def sigmoid_with_mean(
-    slope: float, scores: NDArray, weight: NDArray | None, rate: float, known: NDArray | float = 0.0
+    slope: float,
+    scores: NDArray,
+    weight: NDArray | None,
+    rate: float,
+    offset: NDArray | float = 0.0,
 ) -> Sigmoid:
     """Return the sigmoid of the given slope under which the mean probability is `rate`."""
-    return Sigmoid(float(slope), shift_to_rate(slope * scores + known, weight, rate))
+    return Sigmoid(float(slope), shift_to_rate(slope * scores + offset, weight, rate))
 
 
 def fit_isotonic(scores: NDArray, y: NDArray, weight: NDArray | None = None) -> Isotonic:
@@ -79,9 +87,9 @@ def fit_isotonic(scores: NDArray, y: NDArray, weight: NDArray | None = None) -> 
 CALIBRATORS: dict[str, Callable] = {"sigmoid": fit_sigmoid, "isotonic": fit_isotonic}
 
 
-def _fenced(scores: NDArray, y: NDArray, weight: NDArray | None) -> NDArray:
-    """Pull in scores far beyond the bulk of both classes: one wrong one would flatten the line."""
-    used = True if weight is None else weight > 0
+def _fenced(scores: NDArray, y: NDArray, weight: NDArray) -> NDArray:
+    """Pull in scores far beyond the bulk of both classes: one wrong one would flatten the slope."""
+    used = weight > 0
     bulk = np.array(
         [np.quantile(scores[side & used], [0.1, 0.9], method="nearest") for side in (y, ~y)]
     )
@@ -89,13 +97,12 @@ def _fenced(scores: NDArray, y: NDArray, weight: NDArray | None) -> NDArray:
     return np.clip(scores, bulk.min() - margin, bulk.max() + margin)
 
 
-def _evident_stretch(scores: NDArray, y: NDArray, weight: NDArray | None) -> float:
+def _evident_stretch(scores: NDArray, y: NDArray, weight: NDArray) -> float:
     """Return a slope that the scores need beyond doubt, or else 1, as the centre of the prior.
 
     Right log-odds have a standard deviation of about the classes' distance in standard deviations.
     A heavily penalised learner's are far tighter, and a prior around 1 would keep them so.
     """
-    weight = as_counts(y, weight)
     centred = scores - np.average(scores, weights=weight)
     spread = np.sqrt(np.average(centred**2, weights=weight)) + 1e-9
     second, first = (np.average(centred[side], weights=weight[side]) for side in (y, ~y))

@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from rarebag._data import Block, take_rows
 from rarebag._learners import Offset, Pool, known_log_odds
-from rarebag._learners.newton import Prior, in_memory, minimise
 from rarebag._metrics import as_counts
 from rarebag._model.maps import fit_sigmoid, sigmoid_with_mean
+from rarebag._newton import Prior, in_memory, minimise
 from rarebag._plan import Plan
 from rarebag._prior import Sigmoid, weights_at_rate
 from rarebag._runtime import RowStore

@@ -17,9 +17,9 @@ from rarebag._learners.linear.design import LinearDesign
 from rarebag._learners.linear.pool import LinearPool
 from rarebag._learners.linear.scaling import MOST_DENSE_TERMS, Scaling
 from rarebag._learners.linear.whole_table import MOST_TERMS, fit_whole_table
-from rarebag._learners.newton import Prior, in_memory, log_loss, minimise
 from rarebag._learners.task import Task, known_log_odds
 from rarebag._learners.training import Job, Training
+from rarebag._newton import Prior, in_memory, log_loss, minimise
 from rarebag._prior import Sigmoid, shift_to_rate
 from rarebag._runtime import Data
 
@@ -133,7 +133,7 @@ class LinearLearner(Learner):
         if self.instance is not None:
             return Path([self._fit_instance(train, job)], [0.0])
         known = known_log_odds(offset, train.X)
-        at = in_memory(self.scaling(train.X), train.y, weight, known, self.scaling.is_narrow)
+        at = in_memory(self.scaling(train.X), train.y, weight, known, exact=self.scaling.is_narrow)
         coef, path = np.zeros(len(self.scaling.fitted) + 1), Path([], [])
         coef[-1] = shift_to_rate(known, weight, np.average(train.y, weights=weight))
         held: Any = valid and self.scaling(valid.X)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from rarebag._data import Block, dense
 from rarebag._learners.linear.design import LinearDesign
-from rarebag._learners.newton import with_ones
+from rarebag._newton import with_ones
 
 MOST_DENSE_TERMS = 150  # a dense Hessian costs the square of this for each row
 

@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from rarebag._data import Block, dense
 from rarebag._learners.linear.scaling import Scaling
-from rarebag._learners.newton import Local, Prior, gram, inverse, log_loss, minimise
 from rarebag._learners.task import Task, known_log_odds
 from rarebag._learners.training import Training
+from rarebag._newton import Local, Prior, gram, inverse, log_loss, minimise
 
 MOST_TERMS = 600
 _CHEAP = 3e8  # rows times terms squared, up to which the Hessian takes every row
@@ -60,7 +60,7 @@ def fit_whole_table(
         left = np.abs(step) * np.abs(step).clip(0.1, 1)
         return bool((left < _ERROR_LEFT * errors).all())
 
-    coef = minimise(at, start, prior, is_close)
+    coef = minimise(at, start, prior, is_close=is_close)
     bread = inverse(last["hessian"] + np.diag(prior.precision))
     if target.groups is not None:
         totals = dense(last["by_cluster"])

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import entr, expit, logit
 
-from rarebag._data import Block, dense
+from rarebag._prior import Sigmoid
 
 _TOLERANCE = 1e-2  # twice the loss still to gain, in events; sampling noise is 1 a coefficient
 _MAX_GUESSED_COLUMNS, _GUESS_ROWS = 1000, 2000
 _HESSIAN_ROWS = 2**14
+_FLAT = 1e-9  # a precision that only keeps the Hessian invertible
 
 
 class Prior(NamedTuple):
@@ -35,7 +36,7 @@ class Local(NamedTuple):
     hessian: Callable[[], Any]
 
 
-def with_ones(X: Block) -> Block:
+def with_ones(X: Any) -> Any:
     """Append the intercept's column."""
     ones = np.ones((X.shape[0], 1))
     return (
@@ -50,22 +51,26 @@ def log_loss(scores: NDArray, y: NDArray, weight: NDArray) -> float:
     )
 
 
-def gram(X: Block, weight: NDArray) -> NDArray:
+def gram(X: Any, weight: NDArray) -> NDArray:
     """Return the weighted sum of the rows' outer products."""
     total = np.zeros((X.shape[1], X.shape[1]))
     for start in range(0, len(weight), _HESSIAN_ROWS):  # in blocks, to spare a copy of X
         rows = slice(start, start + _HESSIAN_ROWS)
         roots = np.sqrt(weight[rows])
         rooted = sparse.diags(roots) @ X[rows] if sparse.issparse(X) else X[rows] * roots[:, None]
-        total += dense(rooted.T @ rooted)
+        product = rooted.T @ rooted
+        total += product.toarray() if sparse.issparse(product) else product
     return total
 
 
-def in_memory(X: Block, y: NDArray, weight: NDArray, known: NDArray, exact: bool) -> Callable:
-    """Return the function from coefficients to the `Local` loss of these rows."""
+def in_memory(X: Any, y: NDArray, weight: NDArray, offset: NDArray, *, exact: bool) -> Callable:
+    """Return the function from coefficients to the `Local` loss of these rows.
+
+    Unless `exact`, the Hessian is never formed, which suits many sparse columns.
+    """
 
     def at(coef: NDArray) -> Local:
-        scores = X @ coef + known
+        scores = X @ coef + offset
         p = expit(scores)
         curve = weight * p * (1 - p)
         hessian = partial(gram, X, curve) if exact else lambda: (X, curve)
@@ -75,11 +80,17 @@ def in_memory(X: Block, y: NDArray, weight: NDArray, known: NDArray, exact: bool
 
 
 def minimise(
-    at: Callable[[NDArray], Local], coef: NDArray, prior: Prior, is_close: Callable | None = None
+    at: Callable[[NDArray], Local],
+    coef: NDArray,
+    prior: Prior,
+    *,
+    tolerance: float = _TOLERANCE,
+    is_close: Callable | None = None,
 ) -> NDArray:
     """Return the coefficients of least loss and penalty, starting from `coef`.
 
-    The last step is taken on trust, once it gains little or ``is_close(step, hessian)``.
+    The last step is taken on trust, once twice its gain is under `tolerance`, or
+    ``is_close(step, hessian)``.
     """
 
     def feasible(coef: NDArray) -> NDArray:
@@ -97,7 +108,7 @@ def minimise(
             if not (pinned := free & (coef == 0) & (prior.signs * step > 0)).any():
                 break
             free &= ~pinned
-        if step @ gradient < _TOLERANCE or (is_close and is_close(step, hessian)):
+        if step @ gradient < tolerance or (is_close and is_close(step, hessian)):
             return feasible(coef - step)
         best, size = total(local, coef), 1.0
         while total(local := at(trial := feasible(coef - size * step)), trial) > best:
@@ -105,6 +116,32 @@ def minimise(
                 return coef
         coef = trial
     return coef
+
+
+def fit_on_scores(
+    scores: NDArray,
+    y: NDArray,
+    weight: NDArray,
+    *,
+    offset: NDArray | float = 0.0,
+    slope_precision: float = _FLAT,
+) -> Sigmoid:
+    """Regress `y` on the scores, with a normal prior of this precision on a slope of 1."""
+    centre = np.average(scores, weights=weight)
+    centred = np.asarray(scores, np.float64) - centre
+    terms = np.array([centred, np.ones(len(y))]).T
+    # With the scores in the offset, the prior is around zero: the coefficient is the slope less 1.
+    at = in_memory(terms, y, weight, centred + offset, exact=True)
+    prior = Prior(precision=np.array([slope_precision, _FLAT]), signs=np.zeros(2))
+    # Scores that are about right converge from the identity in a step or two, and others from a
+    # constant.
+    identity = np.array([0.0, centre])
+    rate = np.average(y, weights=weight)
+    constant = np.array([-1.0, logit(rate) - np.mean(offset)])
+    constant_loss = weight.sum() * (entr(rate) + entr(1 - rate))
+    is_near = log_loss(scores + offset, y, weight) < constant_loss + slope_precision / 2
+    change, level = minimise(at, identity if is_near else constant, prior, tolerance=1e-7)
+    return Sigmoid(slope=float(1 + change), intercept=float(level - (1 + change) * centre))
 
 
 def inverse(hessian: NDArray) -> NDArray:
@@ -125,7 +162,7 @@ def _step(hessian: Any, precision: NDArray, gradient: NDArray, free: NDArray) ->
     return step
 
 
-def _rough_step(X: Block, curve: NDArray, prior: NDArray, gradient: NDArray) -> NDArray:
+def _rough_step(X: Any, curve: NDArray, prior: NDArray, gradient: NDArray) -> NDArray:
     """Return nearly the Newton step, by conjugate gradients."""
     from scipy.linalg import cho_factor, cho_solve
     from scipy.sparse.linalg import LinearOperator, cg
