@@ -25,8 +25,8 @@ class Seen(NamedTuple):
     has_missing: bool = False
 
 
-def learn_schema(X: Any, only: int | None = None) -> tuple[Schema, Matrix]:
-    """Read a training table, or `only` one column of it, and return its schema and its values."""
+def learn_schema(X: Any, only: int | list[int] | None = None) -> tuple[Schema, Matrix]:
+    """Read a training table, or `only` some columns of it, and return its schema and its values."""
     source = open_table(X)
     schema = Schema.outline(source)
     if not isinstance(source.data, list):
@@ -34,7 +34,8 @@ def learn_schema(X: Any, only: int | None = None) -> tuple[Schema, Matrix]:
     columns = []
     for j, native in enumerate(source.data):
         try:
-            column = read_column(native) if only in (None, j) else blank(len(native))
+            is_read = only is None or j in np.atleast_1d(only)
+            column = read_column(native) if is_read else blank(len(native))
             _settle(schema, j, _look_at(column, native))
             if j in schema.categories:
                 columns.append(schema.encoder(j)(column))

@@ -94,7 +94,7 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
         return None
     if isinstance(groups, (list, tuple)):  # a tuple in it is one key, not a row
         groups = np.fromiter(groups, object, len(groups))
-    codes = _group_codes(open_vector(groups, "groups", n_rows))
+    codes = group_codes(open_vector(groups, "groups", n_rows))
     refuse_missing(codes < 0, "groups")
     first_row = np.full(int(codes.max()) + 1, n_rows)
     np.minimum.at(first_row, codes, np.arange(n_rows))
@@ -109,7 +109,7 @@ def read_segments(by: Any, n_rows: int, kept: Any) -> tuple[list, np.ndarray]:
     native = open_vector(
         np.fromiter(by, object, len(by)) if isinstance(by, (list, tuple)) else by, "by", n_rows
     )
-    _, first, codes = np.unique(_group_codes(native)[kept], return_index=True, return_inverse=True)
+    _, first, codes = np.unique(group_codes(native)[kept], return_index=True, return_inverse=True)
     if len(first) > MAX_SEGMENTS:
         raise ValueError(
             f"by has {len(first):,} segments, and the limit is {MAX_SEGMENTS:,}. Use coarser ones."
@@ -121,7 +121,7 @@ def read_segments(by: Any, n_rows: int, kept: Any) -> tuple[list, np.ndarray]:
     return [names[i] for i in order], np.argsort(order)[codes]
 
 
-def _group_codes(native: Any) -> np.ndarray:
+def group_codes(native: Any) -> np.ndarray:
     """Return small integers that are equal where the groups are, with -1 for missing."""
     if not (isinstance(native, np.ndarray) and native.dtype == object):
         with suppress(TypeError, ValueError):  # bytes, UUIDs and such can still be hashed below

@@ -34,17 +34,24 @@ def choose_columns(X: Any, time: Any, keys: Any, values: Any) -> tuple[Columns, 
     else:
         named = [] if values is None else _as_list(values)
         followed = [outline.position(column, "values") for column in named]
-    learned, matrix = learn_schema(X, only={time_position, *followed})
+    learned, matrix = learn_schema(X, only=[time_position, *followed])
     if is_auto:
-        numeric = [j for j in followed if learned.kinds[j] == NUMBER and j not in learned.categories]
+        numeric = [
+            j for j in followed if learned.kinds[j] == NUMBER and j not in learned.categories
+        ]
         followed = _worth_following(matrix, numeric, time_position)
-    _require(learned, time_position, "time", "dates or numbers", (DATE, ZONED_DATE, NUMBER, MISSING))
+    _require(
+        learned, time_position, "time", "dates or numbers", (DATE, ZONED_DATE, NUMBER, MISSING)
+    )
     for j in followed:
         _require(learned, j, "values", "numbers", (NUMBER, DURATION, MISSING))
     read = {time_position, *followed}
     schema = replace(
         learned,
-        kinds=[NUMBER if kind == MISSING or j not in read else kind for j, kind in enumerate(learned.kinds)],
+        kinds=[
+            NUMBER if kind == MISSING or j not in read else kind
+            for j, kind in enumerate(learned.kinds)
+        ],
         unread=[j for j in range(learned.n_features) if j not in read],
         categories={},
         gaps_apart=[],

@@ -165,7 +165,9 @@ class History(TableTransformer):
         if logbook.delay is None:
             raise ValueError("This History uses no labels. Set label_delay, and fit it again.")
         rows = logbook.columns.without_values.read(X)
-        logbook.add_labels(*logbook.read_labels(rows, y if np.iterable(y) and not isinstance(y, str) else [y]))
+        logbook.add_labels(
+            *logbook.read_labels(rows, y if np.iterable(y) and not isinstance(y, str) else [y])
+        )
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

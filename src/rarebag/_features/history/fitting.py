@@ -79,7 +79,6 @@ class Replay:
     def finish(self) -> Logbook:
         """Return the logbook, ready for later rows."""
         logbook = self.logbook
-        logbook.sweep()
         # In less than half of the shortest half-life, little fades however busy the log was.
         harmless = min(ledger.half_lives[0] for ledger in logbook.ledgers) / 2
         logbook.longest_row_gap = max(_FAR_LONGER * self._row_gap, harmless)

@@ -12,6 +12,7 @@ import numpy as np
 from rarebag._features.history import recurrence
 from rarebag._features.history.keys import Keys
 from rarebag._features.history.recurrence import (
+    CURSOR,
     HEAD,
     IS_EVENT,
     LAST_NON_EVENT,
@@ -44,7 +45,7 @@ class Ledger:
         self.slots: dict[Any, int] = {}
         self.records = np.array([recurrence.blank_record(n_values, len(half_lives))])
         self.queue, self.queue_size = np.empty((0, 3)), 0
-        self.swept = -inf
+        self.swept, self.swept_size = -inf, 0  # the time of the last sweep, and the queue's size
         self.memory = HALF_LIVES_REMEMBERED * max(half_lives, default=inf) + (delay or 0.0)
         self._constants = (
             log(2) / np.array(half_lives, np.float64),
@@ -90,11 +91,12 @@ class Ledger:
         self._store(keys, slots, records)
 
     def tidy(self, time: float) -> None:
-        """Sweep once in every longest half-life. No row may come before `time` from now on."""
-        if time - self.swept > max(self.half_lives, default=inf):
-            self.sweep(time)
+        """Free what no row from `time` on can use, seldom enough to cost little for each row."""
+        has_doubled = self.queue_size > 2 * self.swept_size + len(self.slots)
+        if has_doubled or time - self.swept > self.half_lives[-1]:
+            self._sweep(time)
 
-    def sweep(self, time: float) -> None:
+    def _sweep(self, time: float) -> None:
         """Count the labels that are due, and drop the keys that have faded. No feature changes."""
         records = self.records[: len(self.slots) + 1].copy()
         waiting = np.flatnonzero(records[:, HEAD] != NONE)
@@ -102,7 +104,7 @@ class Ledger:
         self._kernel("compact", self.queue_size)(
             records, self.queue, *self._constants, waiting, time, self.n_values, fresh
         )
-        size = int(records[:, recurrence.CURSOR].max()) + 1
+        size = int(records[:, CURSOR].max()) + 1
         latest = records[:, LAST_ROW : LAST_NON_EVENT + 1].max(axis=1)
         latest = np.where(records[:, ROWS_NOW] > 0, records[:, NOW], latest)
         is_kept = (time - latest <= self.memory) | (records[:, HEAD] != NONE)
@@ -112,13 +114,14 @@ class Ledger:
             slots, records = _numbered(compress(slots, is_kept[1:].tolist())), records[is_kept]
         self.slots, self.records, self.swept = slots, records, time
         self.queue, self.queue_size = fresh[:size].copy(), size
+        self.swept_size = size
 
     def copy(self) -> Self:
         """Return a ledger that shares nothing with this one."""
         other = type(self)(self.half_lives, self.n_values, self.delay)
         other.slots, other.records = dict(self.slots), self.records[: len(self.slots) + 1].copy()
         other.queue, other.queue_size = self.queue[: self.queue_size].copy(), self.queue_size
-        other.swept = self.swept
+        other.swept, other.swept_size = self.swept, self.swept_size
         return other
 
     def to_state(self) -> dict[str, Any]:
@@ -140,12 +143,12 @@ class Ledger:
         ledger.slots, ledger.swept = _numbered(json.loads(state["keys"])), state["swept"]
         ledger.records = np.array(state["records"], np.float64, order="C")
         ledger.queue = np.array(state["queue"], np.float64, order="C")
-        ledger.queue_size = len(ledger.queue)
+        ledger.queue_size = ledger.swept_size = len(ledger.queue)
         return ledger
 
     def check(self) -> None:
         """Raise unless the kernels can index the arrays."""
-        links = np.append(self.records[:, HEAD : HEAD + 2], self.queue[:, NEXT])
+        links = np.append(self.records[:, [HEAD, CURSOR]], self.queue[:, NEXT])
         shape = (len(self.slots) + 1, len(self._constants[-1]))
         if self.records.shape != shape or not ((links >= NONE) & (links < self.queue_size)).all():
             raise ValueError("its records do not fit its keys and labels")

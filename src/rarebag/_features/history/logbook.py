@@ -115,12 +115,6 @@ class Logbook:
         with self._lock:
             return replace(self, ledgers=[ledger.copy() for ledger in self.ledgers])
 
-    def sweep(self) -> None:
-        """Drop what no later row can use."""
-        with self._lock:
-            for ledger in self.ledgers:
-                ledger.sweep(self._earliest)
-
     def check(self) -> None:
         """Raise if the parts of a loaded state do not fit together."""
         for ledger, _ in zip(self.ledgers, self.columns.keys, strict=True):
@@ -185,7 +179,10 @@ class Logbook:
             gap = np.diff(times, prepend=self.last_row).max()
         if gap > self.longest_row_gap:
             self._warn(f"no rows for over {self._spelled(self.longest_row_gap)}", "update(X)")
-        if self.delay is not None and latest - self.delay - self.last_label > self.longest_label_gap:
+        if (
+            self.delay is not None
+            and latest - self.delay - self.last_label > self.longest_label_gap
+        ):
             lag = self._spelled(self.longest_label_gap)
             self._warn(
                 f"no labels, or only events, for over {lag} beyond label_delay", "add_labels(X, y)"
