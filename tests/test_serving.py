@@ -83,6 +83,7 @@ def model(request, orders):
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 5990), st.sets(st.integers(0, 5), max_size=5))
+@pytest.mark.filterwarnings("ignore:A row lacks")
 def test_json_rows_equal_the_table(model, orders, start, absent):
     table = orders[0][start : start + 3]
     dropped = [table.columns[j] for j in absent]

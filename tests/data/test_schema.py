@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -225,3 +226,23 @@ def test_few_rows_with_a_long_dictionary(levels, n_rows):
     schema = fitted(a=pd.Categorical(levels))
     for table in (X, X.to_pandas()):
         assert_array_equal(schema.read(table)[:][:, 0], np.array(positions, float))
+
+
+def test_an_unread_column_may_be_absent_or_hold_anything(frame):
+    schema = replace(fitted(a=[1.0], b=[2.0], c=["x"], d=[None]), unread=[1, 2])
+    schema = Schema.from_state(schema.to_state())
+    for later in ({"a": [5]}, {"c": [[1]], "a": [5], "b": ["lots"], "d": [b"?"]}):
+        assert_array_equal(schema.read(frame(later))[:], [[5, nan, nan, nan]])
+        row = {name: values[0] for name, values in later.items()}
+        assert_array_equal(schema.read(row), [[5, nan, nan, nan]])
+        assert_array_equal(schema.read([row, row])[:], [[5, nan, nan, nan]] * 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_unknown_key_beside_an_absent_column_is_reported():
+    schema = replace(fitted(amount=[1.0], items=[2], note=["x"]), unread=[2])
+    for rows in ({"amuont": 1, "items": 2}, [{"amount": 1}, {"amuont": 1, "items": 2}]):
+        with pytest.warns(UserWarning, match="'amuont' a misspelling of 'amount'"):
+            schema.read(rows)
+    for quiet in ({"items": 2}, {"amount": None, "items": 2, "id": 7, "Note": ""}):
+        assert_array_equal(schema.read(quiet), [[nan, 2, nan]])

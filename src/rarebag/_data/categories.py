@@ -1,14 +1,10 @@
-"""Choose a column's categories, and turn its values into their codes."""
+"""Count a column's distinct values, and choose those that become categories."""
 
-from decimal import Decimal
-from functools import cached_property
-from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarebag._data.column import NUMBER, Column, spell, spelled
-from rarebag._data.text import NUMERAL
+from rarebag._data.text import NULL_WORDS, NUMERAL, Texts, as_numpy, encode, to_texts
 
 MAX_CATEGORIES = 1_000_000
 # Past this many distinct values a column is taken for an identifier. A value seen once then
@@ -16,115 +12,84 @@ MAX_CATEGORIES = 1_000_000
 IDENTIFIER_LEVELS = 1_000
 
 
-def count_levels(column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """Return the levels that occur in a category column, and how often each does."""
-    assert column.levels is not None
-    counts = np.bincount(np.add(column.values, 1, dtype=np.intp), minlength=len(column.levels) + 1)
-    present = counts[1:] > 0
-    return column.levels[present], counts[1:][present]
+class Tally(NamedTuple):
+    """A column's distinct values, as Arrow text or NumPy numbers, and how often each occurs."""
+
+    levels: Any
+    counts: np.ndarray
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the levels are text."""
+        return not isinstance(self.levels, np.ndarray)
+
+    def where(self, kept: np.ndarray) -> "Tally":
+        """Return the levels that are marked."""
+        return Tally(self.levels.take(np.flatnonzero(kept)), self.counts[kept])
 
 
-def pool_levels(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """Add up the levels and counts of several parts of one column."""
-    levels, counts = map(np.concatenate, zip(*parts, strict=True))
-    distinct, positions = np.unique(levels, return_inverse=True)
-    return distinct, np.bincount(positions, counts).astype(np.int64)
+def count_levels(positions: np.ndarray, levels: Any) -> Tally:
+    """Count the rows at each level, used or not. A position of -1 is a missing value."""
+    counts = np.bincount(np.add(positions, 1, dtype=np.intp), minlength=len(levels) + 1)
+    return Tally(levels, counts[1:])
 
 
-def sort_levels(levels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the levels in order, and their counts."""
-    if levels.dtype == object:  # Python sorts strings several times faster than NumPy does
-        order = np.array(sorted(range(len(levels)), key=levels.tolist().__getitem__), np.intp)
+def pool_levels(parts: list[Tally]) -> Tally:
+    """Add up the counts of equal levels, in one or several parts of a column."""
+    if parts[0].is_text:
+        import pyarrow as pa
+
+        positions, distinct = encode(pa.concat_arrays([part.levels for part in parts]))
     else:
-        order = np.argsort(levels)
-    return levels[order], counts[order]
+        levels = np.concatenate([part.levels for part in parts])
+        distinct, positions = np.unique(levels, return_inverse=True)
+    counts = np.concatenate([part.counts for part in parts])
+    return Tally(distinct, np.bincount(positions, counts).astype(np.int64))
 
 
-def choose(levels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the levels that get a code, in order, and their counts."""
-    if levels.dtype == object and any(text.endswith(".0") for text in levels):
-        known = set(levels)
-        whole = [
-            t[:-2] if t[-2:] == ".0" and t[:-2] in known and NUMERAL.fullmatch(t) else t
-            for t in levels
-        ]
-        levels, counts = pool_levels([(np.array(whole, object), counts)])
-    if len(levels) > IDENTIFIER_LEVELS:
-        levels, counts = levels[counts > 1], counts[counts > 1]
-    if len(levels) > MAX_CATEGORIES:
+def null_word_at(levels: Texts) -> int | None:
+    """Return the level that stands for a missing value in a column of text that has no nulls.
+
+    One reader of a file gives "" or "NA" where another gives a null, and both should give one
+    model. Any further such words stay categories, since the column tells them apart.
+    """
+    import pyarrow.compute as pc
+
+    found = pc.indices_nonzero(pc.is_in(levels, to_texts(NULL_WORDS))).to_pylist()
+    return min(found, key=lambda i: NULL_WORDS.index(levels[i].as_py()), default=None)
+
+
+def choose(tally: Tally, most: int | None = MAX_CATEGORIES) -> tuple[Tally, np.ndarray | None]:
+    """Return the levels that get a code, sorted, and their positions unless some were merged."""
+    merged = _merge_whole_numbers(tally) if tally.is_text else tally
+    least = 2 if np.count_nonzero(merged.counts) > IDENTIFIER_LEVELS else 1
+    kept = np.flatnonzero(merged.counts >= least)
+    if most is not None and len(kept) > most:
         raise ValueError(
-            f"has {len(levels):,} categories, and the limit is {MAX_CATEGORIES:,}. Leave it "
+            f"has {len(kept):,} categories, and the limit is {most:,}. Leave it "
             "out or merge its rare values. If it identifies customers or the like, pass it "
             "as groups."
         )
-    return sort_levels(levels, counts)
+    kept = kept[_argsort(merged.levels.take(kept))]
+    return Tally(merged.levels.take(kept), merged.counts[kept]), kept if merged is tally else None
 
 
-class Encoder:
-    """Map values to their position among sorted categories, gaps to NaN and others to `unseen`.
+def _argsort(levels: Any) -> np.ndarray:
+    if isinstance(levels, np.ndarray):
+        return np.argsort(levels)
+    import pyarrow.compute as pc
 
-    If `lenient`, a value also matches the one category that differs from it only in case, in
-    surrounding spaces, or in how a number is written.
-    """
-
-    def __init__(
-        self, categories: np.ndarray, unseen: float = np.nan, lenient: bool = True
-    ) -> None:
-        self.categories, self.unseen, self.lenient = categories, unseen, lenient
-
-    def __call__(self, column: Column) -> np.ndarray:
-        if self.categories.dtype == object and column.kind == NUMBER:
-            column = spelled(column)
-        if column.levels is None:
-            return self._match_numbers(column.values)
-        if column.levels.dtype == object:
-            texts = column.levels.tolist()
-            lookup = np.fromiter(map(self.codes.get, texts, repeat(-1)), np.float32, len(texts))
-            for i in np.flatnonzero(lookup < 0).tolist():
-                lookup[i] = self.nearest(texts[i])
-        else:
-            lookup = self._match_numbers(column.levels)
-        return np.append(lookup, np.float32("nan")).take(column.values)  # -1 lands on the NaN
-
-    @cached_property
-    def codes(self) -> dict[str, float]:
-        """The code of each category, by its text."""
-        texts = self.categories if self.categories.dtype == object else map(spell, self.categories)
-        return {text: float(code) for code, text in enumerate(texts)}
-
-    def nearest(self, text: str) -> float:
-        """Return the code for a text that is not in `codes`."""
-        if not self.lenient:
-            return self.unseen
-        return self._loose_codes.get(_loosely(text), self.unseen)
-
-    @cached_property
-    def _loose_codes(self) -> dict[Any, float]:
-        found: dict[Any, float] = {}
-        for text, code in self.codes.items():
-            key = _loosely(text)
-            found[key] = self.unseen if key in found else code
-        return found
-
-    def _match_numbers(self, values: np.ndarray) -> np.ndarray:
-        known = self.categories
-        if known.dtype.kind == values.dtype.kind == "f":  # 0.1 is one category in both widths
-            narrow = min(known.dtype, values.dtype, key=lambda dtype: dtype.itemsize)
-            known, values = known.astype(narrow, copy=False), values.astype(narrow, copy=False)
-        elif known.dtype.kind in "iu" and values.dtype.kind == "f":
-            exact_below = 2 ** (np.finfo(values.dtype).nmant + 1)
-            if max(-int(known[0]), int(known[-1])) > exact_below and not np.isnan(values).all():
-                raise ValueError(
-                    f"has integer categories too large to match as {values.dtype}, which is how "
-                    "integers with missing values are read. Give it a category type."
-                )
-        # NumPy would search int64 among uint64 as floats, which merges large values.
-        integers = known.dtype.kind in "iu" and values.dtype.kind in "iu"
-        codes = np.searchsorted(known[:-1], values.astype(known.dtype) if integers else values)
-        others = np.where(np.isnan(values), np.nan, self.unseen)
-        return np.where(known[codes] == values, codes, others).astype(np.float32)
+    return as_numpy(pc.array_sort_indices(levels))
 
 
-def _loosely(text: str) -> Any:
-    text = " ".join(text.split()).casefold()
-    return Decimal(text) if NUMERAL.fullmatch(text) else text
+def _merge_whole_numbers(tally: Tally) -> Tally:
+    """Count "250.0" as "250" where a column has both, as one read in parts does."""
+    import pyarrow.compute as pc
+
+    levels: Texts = tally.levels
+    if not pc.any(pc.ends_with(levels, ".0")).as_py():
+        return tally
+    short = pc.utf8_slice_codeunits(levels, 0, -2)
+    is_whole = pc.match_substring_regex(levels, rf"^(?:{NUMERAL.pattern})\.0$")
+    merged = pc.if_else(pc.and_(is_whole, pc.is_in(short, levels)), short, levels)
+    return pool_levels([Tally(merged, tally.counts)])

@@ -61,9 +61,9 @@ def blank(n_rows: int) -> Column:
 def categorical(positions: np.ndarray, dictionary: Column) -> Column:
     """Return the column of a dictionary's entries, which may repeat or be missing."""
     if dictionary.levels is None:
-        known = ~dictionary.missing()
-        entries = np.full(len(known), -1)
-        levels, entries[known] = np.unique(dictionary.values[known], return_inverse=True)
+        present = ~dictionary.missing()
+        entries = np.full(len(present), -1)
+        levels, entries[present] = np.unique(dictionary.values[present], return_inverse=True)
     else:
         levels, entries = dictionary.levels, dictionary.values
     if not np.array_equal(entries, np.arange(len(entries))):
@@ -112,7 +112,7 @@ def from_objects(values: list[Any]) -> Column:
         return Column(TEXT, np.zeros(1, np.intp), np.array(values, object))
     if values and not isinstance(values[0], str):
         types = set(map(type, values))
-        if (known := types - {type(None)}) and all(map(_is_number, known)):
+        if (held := types - {type(None)}) and all(map(_is_number, held)):
             return Column(NUMBER, _to_numbers(values, types))
     positions, levels = factorize(values)
     kinds = {TEXT} if set(map(type, levels)) == {str} else set(map(_kind_of, levels))
@@ -142,15 +142,15 @@ def factorize(values: list[Any]) -> tuple[np.ndarray, list[Any]]:
     except TypeError:
         culprit = next((value for value in values if type(value).__hash__ is None), values[0])
         raise unsupported(type(culprit).__name__) from None
-    known = [type(level) is str or not is_null(level) for level in seen]
-    if all(known):
+    present = [type(level) is str or not is_null(level) for level in seen]
+    if all(present):
         return positions, list(seen)
-    renumbered = np.where(known, np.cumsum(known) - 1, -1)
-    return renumbered[positions], [level for level, keep in zip(seen, known, strict=True) if keep]
+    renumbered = np.where(present, np.cumsum(present) - 1, -1)
+    return renumbered[positions], [level for level, keep in zip(seen, present, strict=True) if keep]
 
 
 def is_null(value: Any) -> bool:
-    """Tell whether a Python value stands for a gap."""
+    """Tell whether a Python value stands for a missing one."""
     return type(value).__name__ in _NULL_TYPE_NAMES or value != value
 
 

@@ -1,74 +1,75 @@
-"""Decide how each column of a training table is read."""
+"""Learn the schema of a training table, whole or from its partitions."""
 
-from collections.abc import Sequence
-from copy import deepcopy
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from rarebag._data.categories import choose, count_levels, pool_levels, sort_levels
-from rarebag._data.column import MISSING, MIXED, NUMBER, PRESENCE, TEXT, Column, blank, spelled
-from rarebag._data.libraries import has_category_type, read_column
+from rarebag._data.categories import count_levels, pool_levels
+from rarebag._data.column import (
+    DATE,
+    MISSING,
+    MIXED,
+    NUMBER,
+    TEXT,
+    ZONED_DATE,
+    blank,
+    spelled,
+)
+from rarebag._data.dates import DateSpelling, iso_spelling
+from rarebag._data.encoding import by_position
+from rarebag._data.libraries import has_category_type, plain_text, read_column
 from rarebag._data.matrix import ColumnMatrix, Matrix
 from rarebag._data.schema import Schema
 from rarebag._data.sources import as_matrix, open_table
-from rarebag._data.text import date_kind, parse_text, text_kind
+from rarebag._data.text import StrayTextError, Texts, encode, probes_of, to_texts
+from rarebag._data.verdicts import Seen, Verdict, decide_reading
+
+_SAMPLE_ROWS = 1000
 
 
-class Seen(NamedTuple):
-    """What a column held, in the whole table or in one partition of it."""
-
-    kind: str
-    levels: Any = None
-    counts: Any = None
-    declared: bool = False  # it has a category type
-    has_missing: bool = False
-
-
-def learn_schema(X: Any, only: int | list[int] | None = None) -> tuple[Schema, Matrix]:
-    """Read a training table, or `only` some columns of it, and return its schema and its values."""
+def learn_schema(
+    X: Any, only: int | Collection[int] | None = None, *, threads: int = 1
+) -> tuple[Schema, Matrix]:
+    """Read a training table, or `only` some of its columns, and return its schema and its values."""
     source = open_table(X)
-    schema = Schema.outline(source)
+    outline = Schema.outline(source)
     if not isinstance(source.data, list):
-        return schema, as_matrix(source.data)
-    columns = []
-    for j, native in enumerate(source.data):
-        try:
-            is_read = only is None or j in np.atleast_1d(only)
-            column = read_column(native) if is_read else blank(len(native))
-            _settle(schema, j, _look_at(column, native))
-            if j in schema.categories:
-                columns.append(schema.encoder(j)(column))
-            elif schema.kinds[j] == PRESENCE:
-                columns.append(~column.missing())
-            elif schema.kinds[j] == MISSING:
-                columns.append(blank(len(native)).values)
-            else:
-                is_text = column.kind in (TEXT, MIXED)
-                columns.append((parse_text(column, schema.kinds[j]) if is_text else column).values)
-        except (TypeError, ValueError) as error:
-            raise schema.blame(j, error) from None
-    return schema, ColumnMatrix(columns)
+        return outline, as_matrix(source.data)
+    n_rows = source.shape[0]
+    wanted = {only} if isinstance(only, int) else only
+
+    def learn(j: int) -> tuple[Verdict, np.ndarray | None]:
+        if wanted is not None and j not in wanted:
+            return Verdict(MISSING), blank(n_rows).values
+        return _learn_column(source.data[j])
+
+    verdicts, columns = zip(*outline.map_columns(learn, n_rows, threads), strict=True)
+    schema = _with_verdicts(outline, verdicts)
+    return schema, ColumnMatrix(
+        [
+            schema.readers[j].read(source.data[j]) if values is None else values
+            for j, values in enumerate(columns)
+        ]
+    )
 
 
 def look_at_partition(X: Any, as_text: Sequence[int] = ()) -> tuple[Schema, list[Seen] | None]:
     """Return the outline of a part of a table, and what each column held unless it is an array."""
     source = open_table(X)
-    schema, seen = Schema.outline(source), []
+    outline = Schema.outline(source)
     if not isinstance(source.data, list):
-        return schema, None
-    for j, native in enumerate(source.data):
-        try:
-            column = read_column(native)
-            if j in as_text and column.kind == NUMBER:
-                column = spelled(column)
-            found = _look_at(column, native)
-        except (TypeError, ValueError) as error:
-            raise schema.blame(j, error) from None
-        if found.kind == TEXT and not found.declared and (kind := date_kind(found.levels)):
-            found = Seen(kind)  # timestamps are too many to gather
-        seen.append(found)
-    return schema, seen
+        return outline, None
+
+    def look(j: int) -> Seen:
+        texts = plain_text(source.data[j])
+        if texts is not None and (iso := _plainly_iso(texts)):
+            return Seen(iso.kind)  # timestamps are too many to gather
+        return _look_at(source.data[j], texts, as_text=j in as_text)[0]
+
+    return outline, outline.map_columns(look)
 
 
 def partly_text(parts: Sequence[tuple[Schema, list[Seen] | None]]) -> list[int]:
@@ -79,35 +80,66 @@ def partly_text(parts: Sequence[tuple[Schema, list[Seen] | None]]) -> list[int]:
 
 def merge_partitions(parts: Sequence[tuple[Schema, list[Seen] | None]]) -> Schema:
     """Return the schema that `learn_schema` would give for all the parts together."""
-    first = parts[0][0]
-    if any((s.headers, s.n_features) != (first.headers, first.n_features) for s, _ in parts):
+    outline = parts[0][0]
+    if any((s.headers, s.n_features) != (outline.headers, outline.n_features) for s, _ in parts):
         raise ValueError("The partitions of X must have the same columns, in the same order.")
-    schema = deepcopy(first)
-    if any(seen for _, seen in parts):
-        for j in range(schema.n_features):
-            try:
-                _settle(
-                    schema, j, _merged([seen[j] if seen else Seen(NUMBER) for _, seen in parts])
-                )
-            except ValueError as error:
-                raise schema.blame(j, error) from None
-    return schema
+    if not any(seen for _, seen in parts):
+        return outline
+
+    def decide(j: int) -> Verdict:
+        return decide_reading(_merged([seen[j] if seen else Seen(NUMBER) for _, seen in parts]))
+
+    return _with_verdicts(outline, outline.map_columns(decide))
 
 
-def _look_at(column: Column, native: Any) -> Seen:
+def _learn_column(native: Any) -> tuple[Verdict, np.ndarray | None]:
+    """Return how a column is read and, where they come for free, its values."""
+    texts = plain_text(native)
+    if texts is not None and (iso := _plainly_iso(texts)):
+        with suppress(StrayTextError):
+            return Verdict(iso.kind), iso.read(texts)  # without hashing every timestamp
+    seen, values = _look_at(native, texts)
+    verdict = decide_reading(seen)
+    if verdict.kind == MISSING:
+        return verdict, blank(len(native)).values
+    if seen.tally is None:
+        return verdict, values
+    if verdict.level_values is None:
+        return verdict, None
+    return verdict, by_position(verdict.level_values, values)
+
+
+def _plainly_iso(texts: Texts) -> DateSpelling | None:
+    """Return the spelling of a column in which a sample of rows has only ISO dates."""
+    head = texts[:_SAMPLE_ROWS].drop_null()
+    probes = probes_of(head[:: len(head) // 20 + 1])
+    iso, count = iso_spelling(probes)
+    return iso if iso.kind in (DATE, ZONED_DATE) and count == len(probes) > 0 else None
+
+
+def _look_at(native: Any, texts: Texts | None, as_text: bool = False) -> tuple[Seen, np.ndarray]:
+    """Return what a column holds, and its numbers or its rows' positions in the tally."""
+    if texts is not None and texts.null_count < len(texts):
+        positions, levels = encode(texts)
+        tally = count_levels(positions, levels)
+        return Seen(TEXT, tally, has_missing=texts.null_count > 0), positions
+    column = read_column(native)
     if column.is_blank():
-        return Seen(MISSING)
+        return Seen(MISSING), column.values
+    if as_text and column.kind == NUMBER:
+        column = spelled(column)
     if column.levels is None:
-        return Seen(column.kind)
+        return Seen(column.kind), column.values
     kind = TEXT if column.kind == MIXED else column.kind
-    return Seen(
-        kind, *count_levels(column), has_category_type(native), bool(column.missing().any())
-    )
+    levels = to_texts(column.levels) if kind == TEXT else column.levels
+    tally = count_levels(column.values, levels)
+    has_missing = tally.counts.sum() < len(column.values)
+    return Seen(kind, tally, has_category_type(native), has_missing), column.values
 
 
 def _merged(parts: list[Seen]) -> Seen:
     filled = [part for part in parts if part.kind != MISSING]
-    if any(part.levels is None and part.kind != NUMBER for part in filled):
+    if any(part.tally is None and part.kind != NUMBER for part in filled):
         filled = [part for part in filled if part.kind != TEXT]  # such as words for missing dates
     types = {
         part.kind + " as categories" * (part.declared and part.kind != TEXT) for part in filled
@@ -117,50 +149,30 @@ def _merged(parts: list[Seen]) -> Seen:
             f"holds {' in some partitions and '.join(sorted(types))} in others. "
             "Convert it to one type."
         )
-    if not filled or filled[0].levels is None:
+    tallies = [part.tally for part in filled if part.tally is not None]
+    if not tallies:
         return (filled or parts)[0]
-    levels, counts = pool_levels([(part.levels, part.counts) for part in filled])
-    has_missing = any(part.has_missing or part.kind == MISSING for part in parts)
-    return Seen(filled[0].kind, levels, counts, any(part.declared for part in filled), has_missing)
+    return Seen(
+        filled[0].kind,
+        pool_levels(tallies),
+        declared=any(part.declared for part in filled),
+        has_missing=any(part.has_missing or part.kind == MISSING for part in parts),
+    )
 
 
-def _settle(schema: Schema, j: int, seen: Seen) -> None:
-    schema.kinds[j] = seen.kind
-    if seen.levels is None:
-        return
-    if not seen.declared:
-        # Few levels are sorted, so that the verdict cannot depend on the order of the rows.
-        levels = seen.levels, seen.counts
-        schema.kinds[j] = text_kind(*(sort_levels(*levels) if len(seen.levels) < 5000 else levels))
-        if schema.kinds[j] == NUMBER:
-            _note_repeats(schema, j, seen)
-        if schema.kinds[j] != TEXT:
-            return
-        if _is_free_text(seen):
-            schema.free_text.append(j)
-    categories, counts = choose(seen.levels, seen.counts)
-    if len(categories):
-        # The last count is that of the rows whose values get no code.
-        schema.categories[j] = categories
-        schema.counts[j] = np.append(counts, seen.counts.sum() - counts.sum())
-        if schema.counts[j][-1]:
-            schema.gaps_apart.append(j)
-    else:
-        schema.kinds[j] = PRESENCE if seen.has_missing else MISSING
+def _with_verdicts(outline: Schema, verdicts: Sequence[Verdict]) -> Schema:
+    def by_column(name: str) -> dict[int, Any]:
+        found = (getattr(verdict, name) for verdict in verdicts)
+        return {j: value for j, value in enumerate(found) if value is not None}
 
-
-def _note_repeats(schema: Schema, j: int, seen: Seen) -> None:
-    """List the repeated values of whole numbers that came as text, since they may be codes."""
-    numbers = parse_text(Column(TEXT, np.arange(len(seen.levels)), seen.levels), NUMBER).values
-    present = ~np.isnan(numbers)
-    numbers, counts = numbers[present], seen.counts[present]
-    if (numbers == numbers.round()).all():
-        values, kept = choose(*pool_levels([(numbers, counts)]))
-        if (kept > 1).any():
-            schema.repeated_numbers[j] = values, np.append(kept, counts.sum() - kept.sum())
-
-
-def _is_free_text(seen: Seen) -> bool:
-    once = seen.levels[seen.counts == 1]
-    words = [len(text.split()) for text in once[:: len(once) // 100 + 1]]
-    return 2 * len(once) > seen.counts.sum() and np.median(words) >= 3
+    counts = by_column("counts")
+    return replace(
+        outline,
+        kinds=[verdict.kind for verdict in verdicts],
+        spellings=by_column("spelling"),
+        categories=by_column("categories"),
+        counts=counts,
+        gaps_apart=[j for j, own in counts.items() if own[-1]],
+        repeated_numbers=by_column("repeated_numbers"),
+        free_text=[j for j, verdict in enumerate(verdicts) if verdict.is_free_text],
+    )

@@ -18,9 +18,10 @@ from rarebag._data.column import (
     unsupported,
 )
 from rarebag._data.matrix import float_type
+from rarebag._data.text import Texts, encode
 
 # Up to this many rows, hashing text in Python costs less than starting a library's kernels.
-_FEW_ROWS = 64
+FEW_ROWS = 64
 
 
 def read_column(native: Any) -> Column:
@@ -37,6 +38,37 @@ def read_column(native: Any) -> Column:
     return _from_pandas(native, get_pandas())
 
 
+def plain_text(native: Any) -> Texts | None:
+    """Return a column as Arrow strings, if it has more than a few rows and only text or nulls."""
+    if len(native) <= FEW_ROWS:
+        return None
+    if (pl := get_polars()) and isinstance(native, pl.Series):
+        native = native.to_arrow() if isinstance(native.dtype, pl.String) else None
+    elif (pd := get_pandas()) and isinstance(native, pd.arrays.ArrowExtensionArray):
+        native = native.__arrow_array__()
+    elif not is_arrow_column(native):
+        is_strings = type(native.dtype).__name__ == "StringDtype" or native.dtype == object
+        return _strings_to_arrow(np.asarray(native)) if is_strings else None
+    if native is None or not _is_arrow_text(native.type, pa := get_pyarrow()):
+        return None
+    return native.cast(pa.large_string())
+
+
+def _strings_to_arrow(values: np.ndarray) -> Texts | None:
+    if not any(isinstance(value, str) for value in values[:: len(values) // FEW_ROWS]):
+        return None
+    import pyarrow as pa
+
+    try:
+        return pa.array(values, pa.large_string(), from_pandas=True)
+    except (pa.ArrowException, UnicodeEncodeError):  # it holds other things too
+        return None
+
+
+def _is_arrow_text(dtype: Any, pa: Any) -> bool:
+    return dtype in (pa.string(), pa.large_string(), pa.string_view())
+
+
 def is_arrow_column(native: Any) -> bool:
     """Tell whether this is an Arrow array, in one chunk or many."""
     pa = get_pyarrow()
@@ -45,8 +77,9 @@ def is_arrow_column(native: Any) -> bool:
 
 def has_category_type(native: Any) -> bool:
     """Tell whether the user has declared a column to hold categories."""
-    if is_arrow_column(native):
-        return get_pyarrow().types.is_dictionary(native.type)
+    dtype = native.type if is_arrow_column(native) else getattr(native.dtype, "pyarrow_dtype", None)
+    if dtype is not None:
+        return get_pyarrow().types.is_dictionary(dtype)
     return type(native.dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")
 
 
@@ -84,7 +117,7 @@ def _from_pandas_categorical(array: Any, pd: Any) -> Column:
 
 def _shorten(positions: np.ndarray, dictionary: Any) -> tuple[np.ndarray, Any]:
     """Spare a few rows the cost of reading a long dictionary."""
-    if len(dictionary) <= max(len(positions), _FEW_ROWS):
+    if len(dictionary) <= max(len(positions), FEW_ROWS):
         return positions, dictionary
     own_entry = np.where(positions < 0, -1, np.arange(len(positions)))
     return own_entry, dictionary.take(positions.clip(0))
@@ -98,16 +131,16 @@ def _from_polars(series: Any, pl: Any) -> Column:
     if series.null_count() == len(series):
         return blank(len(series))
     if isinstance(dtype, (pl.String, pl.Categorical, pl.Enum)):
-        if len(series) <= _FEW_ROWS:
+        if len(series) <= FEW_ROWS:
             return from_objects(series.to_list())
-        levels = series.unique().drop_nulls()
         if isinstance(dtype, pl.String):
-            positions = _polars_codes(series.cast(pl.Enum(levels)), pl)
-        else:  # the codes may point into a dictionary that other columns share
-            codes = _polars_codes(levels, pl)
-            lookup = np.full(codes.max() + 2, -1, np.int32)
-            lookup[codes] = np.arange(len(codes))
-            positions = lookup[_polars_codes(series, pl)]
+            return _from_arrow(series.to_arrow(), get_pyarrow())
+        # The codes may point into a dictionary that other columns share.
+        levels = series.unique().drop_nulls()
+        codes = _polars_codes(levels, pl)
+        lookup = np.full(codes.max() + 2, -1, np.int32)
+        lookup[codes] = np.arange(len(codes))
+        positions = lookup[_polars_codes(series, pl)]
         return Column(TEXT, positions, levels.cast(pl.String).to_numpy())
     if isinstance(dtype, pl.Boolean):
         return Column(
@@ -137,8 +170,8 @@ def _from_arrow(array: Any, pa: Any) -> Column:
     if array.null_count == len(array):
         return blank(len(array))
     held = dtype.value_type if types.is_dictionary(dtype) else dtype
-    is_text = types.is_string(held) or types.is_large_string(held) or types.is_string_view(held)
-    if is_text and len(array) <= _FEW_ROWS:
+    is_text = _is_arrow_text(held, pa)
+    if is_text and len(array) <= FEW_ROWS:
         return from_objects(array.to_pylist())
     if types.is_dictionary(dtype):
         positions, dictionary = _split_arrow(array, pa)
@@ -147,7 +180,7 @@ def _from_arrow(array: Any, pa: Any) -> Column:
         positions, dictionary = _shorten(positions, dictionary)
         return categorical(positions, _from_arrow(dictionary, pa))
     if is_text:
-        positions, dictionary = _split_arrow(array.cast(pa.large_string()).dictionary_encode(), pa)
+        positions, dictionary = encode(array.cast(pa.large_string()))
         return Column(TEXT, positions, dictionary.to_numpy(zero_copy_only=False))
     if types.is_boolean(dtype):
         array = array.cast(pa.float32()) if array.null_count else array

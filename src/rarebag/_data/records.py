@@ -1,15 +1,15 @@
 """Read rows that come as dicts, as JSON gives them."""
 
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence, Set
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import chain
-from math import nan
 from typing import Any
 
 import numpy as np
 
 from rarebag._data.sources import listed
-
-_NUMBER_TYPES = frozenset({float, int, bool})
 
 
 def as_records(X: Any) -> Sequence[Mapping] | None:
@@ -23,43 +23,42 @@ def as_records(X: Any) -> Sequence[Mapping] | None:
     return X
 
 
-def columns_of(records: Sequence[Mapping], headers: list[str] | None) -> list[np.ndarray]:
+def columns_of(records: Sequence[Mapping], names: Sequence[str]) -> list[np.ndarray]:
     """Return the rows' values by column, with None for a key that is left out."""
-    _check_keys(records, headers)
-    cells = chain.from_iterable(map(row.get, headers or ()) for row in records)
+    cells = chain.from_iterable(map(row.get, names) for row in records)
     return list(np.fromiter(cells, object).reshape(len(records), -1).T)
 
 
-def read_one(row: Mapping, headers: list[str] | None, quick: list, convert: Callable) -> np.ndarray:
-    """Return one row's values without building columns for the usual ones.
-
-    By column, `quick` has True for numbers, the codes of a category's texts, or None.
-    """
-    _check_keys([row], headers)
-    values: list[Any] = list(map(row.get, headers or ()))
-    for j, (value, way) in enumerate(zip(values, quick, strict=True)):
-        if way is True and type(value) in _NUMBER_TYPES:
-            continue
-        if value is None:
-            values[j] = way if type(way) is float else nan
-        elif type(way) is dict and type(value) is str and value in way:
-            values[j] = way[value]
-        else:
-            values[j] = convert(j, np.fromiter([value], object))[0]
-    return np.array([values], np.float64)
-
-
-def _check_keys(records: Sequence[Mapping], headers: list[str] | None) -> None:
+def check_keys(records: Sequence[Mapping], headers: list[str] | None, needed: Set[str]) -> None:
+    """Raise or warn where a row lacks a needed column, and has a key that may be meant for it."""
     if headers is None:
         raise ValueError("The model was fitted without column names, so it cannot read a dict.")
-    expected, checked = set(headers), set()
+    checked, has_warned = set(), False
     for number, row in enumerate(records):
-        if row.keys() >= expected or (keys := tuple(row)) in checked:
+        if row.keys() >= needed or (keys := tuple(row)) in checked:
             continue
         checked.add(keys)
-        absent = {name.casefold(): name for name in expected - row.keys()}
-        for key in row.keys() - expected:
-            if name := absent.get(str(key).strip().casefold()):
+        absent, extra = sorted(needed - row.keys()), sorted(map(str, row.keys() - headers))
+        folded = {name.casefold(): name for name in absent}
+        for key in extra:
+            if name := folded.get(key.strip().casefold()):
                 raise ValueError(f"Row {number} has the key {key!r}, but the column is {name!r}.")
-        if expected.isdisjoint(row):
+        if len(extra) == len(row):
             raise ValueError(f"Row {number} has none of the model's columns, {listed(headers)}.")
+        if extra and not has_warned:
+            warnings.warn(_misspelling(tuple(absent), tuple(extra)), UserWarning, stacklevel=6)
+            has_warned = True
+
+
+@lru_cache(maxsize=256)  # a service sends the same keys again and again
+def _misspelling(absent: tuple[str, ...], extra: tuple[str, ...]) -> str:
+    close = ((key, name) for key in extra for name in get_close_matches(key, absent, n=1))
+    hint = (
+        "Is {!r} a misspelling of {!r}?".format(*pair)
+        if (pair := next(close, None))
+        else "Is a key misspelled?"
+    )
+    return (
+        f"A row lacks {listed(absent)}, which the model uses, and has {listed(extra)}, which it "
+        f"does not know. {hint} If the value is really missing, pass None for it."
+    )

@@ -1,20 +1,23 @@
 """What a model remembers of its training table, in order to read later tables the same way."""
 
 import warnings
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import issparse
 
-from rarebag._data.categories import Encoder
-from rarebag._data.column import DURATION, MISSING, MIXED, NUMBER, PRESENCE, TEXT, blank
-from rarebag._data.libraries import read_column
+from rarebag._data.amounts import AmountSpelling
+from rarebag._data.column import DATE, MISSING, NUMBER, TEXT, TIME, ZONED_DATE, blank
+from rarebag._data.dates import DateSpelling
+from rarebag._data.encoding import Encoder
 from rarebag._data.matrix import ColumnMatrix, Matrix
-from rarebag._data.records import as_records, columns_of, read_one
+from rarebag._data.readers import NUMBER_TYPES, Reader
+from rarebag._data.records import as_records, check_keys, columns_of
 from rarebag._data.sources import (
     Source,
     as_matrix,
@@ -24,8 +27,10 @@ from rarebag._data.sources import (
     open_table,
     take_columns,
 )
-from rarebag._data.text import parse_text
+from rarebag._data.text import Spelling
 
+T = TypeVar("T")
+_ROWS_FOR_THREADS = 50_000  # below this, a text column takes about as long as starting them
 _MODEL = "BalancedBaggingCorrected"
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -47,14 +52,18 @@ class Schema:
     headers : list of str or None
         A frame's column labels as text, whatever their type. Later frames are matched on these.
     gaps_apart : list of int
-        The category columns in which a gap tells something. An unseen value then gets the code
-        after the last category; elsewhere it counts as a gap.
+        The category columns that keep missing values apart. An unseen or one-off value then gets
+        the code after the last category; elsewhere it counts as missing.
     lenient : bool
         Whether categories match in other spellings too.
     counts : dict of int to ndarray
         How often each category occurred, then the number of one-off rows. They are not saved.
     unread : list of int
         The columns that the model ignores. Later tables may lack them, or hold anything there.
+    spellings : dict of int to Spelling
+        How the columns of numbers or dates that came as text were written.
+    synonyms : bool
+        Whether category columns take "true" for 1, and a word such as "NA" for a missing value.
     repeated_numbers : dict of int to tuple of ndarray
         For whole numbers that came as text and repeat, their sorted values and their counts, laid
         out as in `counts`. They are not saved.
@@ -71,6 +80,8 @@ class Schema:
     lenient: bool = True
     counts: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
     unread: list[int] = field(default_factory=list)
+    spellings: dict[int, Spelling] = field(default_factory=dict)
+    synonyms: bool = True
     repeated_numbers: dict[int, tuple[np.ndarray, np.ndarray]] = field(
         default_factory=dict, repr=False
     )
@@ -88,7 +99,7 @@ class Schema:
         named = all(isinstance(label, str) for label in source.labels or ())
         return cls(headers if named else None, width, [NUMBER] * width, headers=headers)
 
-    def read(self, X: Any, owner: str = _MODEL) -> Matrix:
+    def read(self, X: Any, owner: str = _MODEL, *, threads: int = 1) -> Matrix:
         """Read a table as the training table was read. Messages call the model `owner`."""
         if (
             type(X) is np.ndarray
@@ -98,26 +109,69 @@ class Schema:
         ):
             return X
         if records := as_records(X):
+            check_keys(records, self.headers, self._needed)
             if len(records) == 1:
-                return read_one(records[0], self.headers, self._quick_ways, self._read_column)
-            data, order = columns_of(records, self.headers), None
+                return self._read_row(records[0])
+            n_rows = len(records)
+            columns = columns_of(records, [str(self.label(j)) for j in self.readers])
+            data = dict(zip(self.readers, columns, strict=True))
         else:
             source = open_table(X)
-            data, order = source.data, self._match(source, owner, self._optional)
-        if not isinstance(data, list):
-            if self._all_numbers:
-                return as_matrix(data if order is None else data[:, order])
-            self._refuse_codes(data)
-            data = list(data.T)
-        ordered = data if order is None else [data[i] for i in order]
-        return ColumnMatrix(list(map(self._read_column, range(len(ordered)), ordered)))
+            n_rows, order = source.shape[0], self._match(source, owner, self._optional)
+            columns = source.data
+            if not isinstance(columns, list):
+                if self._all_numbers:
+                    return as_matrix(columns if order is None else columns[:, order])
+                self._refuse_codes(columns)
+                columns = list(columns.T)
+            data = {j: columns[j if order is None else order[j]] for j in self.readers}
+
+        def read_column(j: int) -> np.ndarray:
+            return self.readers[j].read(data[j]) if j in data else blank(n_rows).values
+
+        threads = 1 if self._all_numbers and not self.spellings else threads
+        return ColumnMatrix(self.map_columns(read_column, n_rows, threads))
+
+    def _read_row(self, row: Mapping) -> np.ndarray:
+        """Read one dict without building columns."""
+        values = [np.nan] * self.n_features
+        for j, name, is_number, read_one in self._row_plan:
+            value = row.get(name)
+            try:
+                values[j] = value if is_number and type(value) in NUMBER_TYPES else read_one(value)
+            except (TypeError, ValueError) as error:
+                raise self._blame({j: error}) from None
+        return np.array([values], np.float64)
+
+    def map_columns(
+        self, function: Callable[[int], T], n_rows: int = 0, threads: int = 1
+    ) -> list[T]:
+        """Call a function with each column's position. One error names every column that fails."""
+        errors: dict[int, Exception] = {}
+
+        def attempt(j: int) -> Any:
+            try:
+                return function(j)
+            except (TypeError, ValueError) as error:
+                errors[j] = error
+
+        if threads > 1 and n_rows >= _ROWS_FOR_THREADS:
+            with ThreadPoolExecutor(threads) as pool:
+                results = list(pool.map(attempt, range(self.n_features)))
+        else:
+            results = list(map(attempt, range(self.n_features)))
+        if errors:
+            raise self._blame(errors)
+        return results
 
     def align(self, X: Any, owner: str = _MODEL) -> Any:
         """Return the user's own table, with its columns checked and in the training order."""
         if records := as_records(X):
             import pandas as pd
 
-            columns = zip(self.headers or (), columns_of(records, self.headers), strict=True)
+            names = self.headers or []
+            check_keys(records, self.headers, set(names))
+            columns = zip(names, columns_of(records, names), strict=True)
             filled = {name: [np.nan if v is None else v for v in own] for name, own in columns}
             return pd.DataFrame(filled)
         return take_columns(X, self._match(open_table(X), owner))
@@ -151,6 +205,8 @@ class Schema:
             "gaps_apart": self.gaps_apart,
             "lenient": self.lenient,
             "unread": self.unread,
+            "synonyms": self.synonyms,
+            "spellings": [[j, asdict(spelling)] for j, spelling in self.spellings.items()],
             "categories": [
                 [j, levels.tolist() if levels.dtype == object else levels]
                 for j, levels in self.categories.items()
@@ -174,17 +230,23 @@ class Schema:
             gaps_apart=state["gaps_apart"],
             lenient=state["lenient"],
             unread=state.get("unread", []),
+            synonyms=state.get("synonyms", False),
+            spellings={j: _spelling(**fields) for j, fields in state.get("spellings", [])},
         )
 
     @cached_property
-    def encoders(self) -> dict[int, Encoder]:
-        """The encoder of each category column."""
-        return {j: self.encoder(j) for j in self.categories}
+    def readers(self) -> dict[int, Reader]:
+        """The reader of each column that is not ignored."""
+        return {j: self._reader(j) for j in range(self.n_features) if j not in self.ignored}
 
-    def encoder(self, j: int) -> Encoder:
-        """Return a new encoder for a category column."""
-        levels = self.categories[j]
-        return Encoder(levels, len(levels) if j in self.gaps_apart else np.nan, self.lenient)
+    def _reader(self, j: int) -> Reader:
+        kind, encoder = self.kinds[j], None
+        if (levels := self.categories.get(j)) is not None:
+            unseen = len(levels) if j in self.gaps_apart else np.nan
+            encoder = Encoder(levels, unseen, lenient=self.lenient, synonyms=self.synonyms)
+        is_parsed = kind in (DATE, ZONED_DATE, TIME) or (kind == NUMBER and encoder is None)
+        spelling = self.spellings.get(j) or (_spelling(kind) if is_parsed else None)
+        return Reader(kind, spelling, encoder)
 
     @cached_property
     def ignored(self) -> frozenset[int]:
@@ -205,44 +267,15 @@ class Schema:
         return (self.n_features,) if self._all_numbers and self.names is None else None
 
     @cached_property
-    def _quick_ways(self) -> list:
+    def _needed(self) -> frozenset[str]:
+        return frozenset(self.headers or ()) - self._optional
+
+    @cached_property
+    def _row_plan(self) -> list[tuple[int, str | int, bool, Callable]]:
         return [
-            None
-            if j in self.ignored
-            else self.encoders[j].codes
-            if j in self.categories
-            else 0.0
-            if kind == PRESENCE
-            else kind == NUMBER or None
-            for j, kind in enumerate(self.kinds)
+            (j, self.label(j), reader.holds_numbers, reader.read_one)
+            for j, reader in self.readers.items()
         ]
-
-    def _read_column(self, j: int, native: Any) -> np.ndarray:
-        try:
-            return self._convert(j, native)
-        except (TypeError, ValueError) as error:
-            raise self.blame(j, error) from None
-
-    def _convert(self, j: int, native: Any) -> np.ndarray:
-        kind = self.kinds[j]
-        if j in self.ignored:
-            return blank(len(native)).values
-        column = read_column(native)
-        if kind == PRESENCE:
-            return ~column.missing()
-        if column.kind != kind:
-            if column.is_blank():
-                return blank(len(native)).values
-            is_text, codes = column.kind in (TEXT, MIXED), (TEXT, MIXED, NUMBER)
-            if j in self.categories and kind in codes and column.kind in codes:
-                return self.encoders[j](column)
-            if not is_text or kind == DURATION:
-                raise ValueError(
-                    f"holds {column.kind}, but held {self.describe(j)} in fit. "
-                    "Convert it to the type that it had then."
-                )
-            column = parse_text(column, kind)
-        return self.encoders[j](column) if j in self.categories else column.numbers()
 
     def _refuse_codes(self, array: Any) -> None:
         """Raise where the numbers in an array could be either categories or their codes."""
@@ -291,10 +324,11 @@ class Schema:
         kind = self.kinds[j]
         return f"{kind} as categories" if j in self.categories and kind != TEXT else kind
 
-    def blame(self, j: int, error: Exception) -> Exception:
-        """Return the error, with the column's name in front."""
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        return kind(f"Column {self.label(j)!r} {error}")
+    def _blame(self, errors: dict[int, Exception]) -> Exception:
+        """Return one error, with a line for each column."""
+        lines = [f"Column {self.label(j)!r} {errors[j]}" for j in sorted(errors)]
+        is_type_error = all(isinstance(error, TypeError) for error in errors.values())
+        return (TypeError if is_type_error else ValueError)("\n".join(lines))
 
     def position(self, column: Any, parameter: str) -> int:
         """Return the position of a column that a parameter gives by name or by position."""
@@ -308,3 +342,9 @@ class Schema:
             f"{parameter} has {column!r}, which is neither the name nor the position of one of "
             f"X's {self.n_features} columns{names}."
         )
+
+
+def _spelling(kind: str, **fields: Any) -> Spelling:
+    if kind == NUMBER:
+        return AmountSpelling(kind, **fields)
+    return DateSpelling(kind, tuple(fields.get("formats", ())))

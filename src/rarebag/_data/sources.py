@@ -48,8 +48,7 @@ def _open_frame(X: Any) -> tuple[list[Any], Any] | None:
         names = X.dtype.names if X.ndim == 1 else None
         return (list(names), [_unmask(X[name]) for name in names]) if names else None
     if is_pandas_dataframe(X):
-        # The public accessors build a Series per column, which triples the time for one row.
-        columns = list(X._iter_column_arrays())  # type: ignore[operator]
+        columns = _pandas_columns(X)
         sparse = get_pandas().arrays.SparseArray
         if columns and all(isinstance(c, sparse) and c.fill_value == 0 for c in columns):
             # pandas would join booleans and floats as objects, and fill plain floats with NaN.
@@ -70,6 +69,14 @@ def _open_frame(X: Any) -> tuple[list[Any], Any] | None:
             "X.collect() or X.compute()."
         )
     return _open_frame(frame.to_arrow()) if isinstance(frame, nw.DataFrame) else None
+
+
+def _pandas_columns(X: Any) -> list[Any]:
+    # The public way builds a Series for each column, which takes about 10 µs: for one row of 30
+    # columns, longer than the prediction. The private one is used in the versions it was tested on.
+    if get_pandas().__version__.startswith(("2.", "3.")):
+        return list(X._iter_column_arrays())
+    return [c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for _, c in X.items()]
 
 
 def _is_arrow_table(X: Any) -> bool:
@@ -147,7 +154,7 @@ def take_columns(X: Any, order: list[int] | None) -> Any:
 
 
 def cells_of(source: Source, rows: np.ndarray, columns: np.ndarray) -> list:
-    """Return the values at these rows and columns, in Python's types and with None for a gap."""
+    """Return the values at these rows and columns, in Python's types and with None if missing."""
     if not len(rows):
         return []
     cells = np.empty(len(rows), object)
