@@ -1,4 +1,4 @@
-"""A category's code depends on its value alone: not on the library, the batch or the file reader."""
+"""A category's code depends on its value alone: not on the library, batch or file reader."""
 
 import csv
 import io

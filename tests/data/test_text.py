@@ -62,8 +62,18 @@ MINUTES, FINE = TIMES.floor("min"), TIMES + pd.to_timedelta(AGES % 4 * 250, "ms"
 SPELLINGS = {
     **{
         form: (spelled(form), AMOUNTS)
-        for form in [" {} ", "{:.17e}", "{:,.2f}", "${:,.2f}", "US${:.2f}", "{:.2f}%", "EUR {}"]
-        + ["{:.2f} km/h", "{:.2f} m2", "{:.2f}°C"]
+        for form in [
+            " {} ",
+            "{:.17e}",
+            "{:,.2f}",
+            "${:,.2f}",
+            "US${:.2f}",
+            "{:.2f}%",
+            "EUR {}",
+            "{:.2f} km/h",
+            "{:.2f} m2",
+            "{:.2f}°C",
+        ]
     },
     **{form: (spelled(form, WHOLE), WHOLE) for form in ["{:,.0f}", "{:08.0f}", "{:.0f} kg"]},
     "decimal comma": (swapped(spelled("{:.2f}")), AMOUNTS),
@@ -81,8 +91,14 @@ SPELLINGS = {
     "a rare word": ([*spelled("{}", AGES[1:]), "90+"], [*AGES[1:], np.nan]),
     **{
         form: (stamps(form), TIMES)
-        for form in ["%Y-%m-%dT%H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M:%S"]
-        + ["%a %b %d %H:%M:%S %Y", "%Y%m%dT%H%M%S", "%d%b%Y:%H:%M:%S"]
+        for form in [
+            "%Y-%m-%dT%H:%M:%S",
+            "%m/%d/%Y %I:%M:%S %p",
+            "%d.%m.%Y %H:%M:%S",
+            "%a %b %d %H:%M:%S %Y",
+            "%Y%m%dT%H%M%S",
+            "%d%b%Y:%H:%M:%S",
+        ]
     },
     **{
         form: (stamps(form), DAYS)

@@ -115,21 +115,21 @@ def from_objects(values: list[Any]) -> Column:
         if (held := types - {type(None)}) and all(map(_is_number, held)):
             return Column(NUMBER, _to_numbers(values, types))
     positions, levels = factorize(values)
-    kinds = {TEXT} if set(map(type, levels)) == {str} else set(map(_kind_of, levels))
+    kinds = {TEXT} if set(map(type, levels)) == {str} else set(map(kind_of, levels))
     if not kinds:
         return blank(len(values))
     if kinds == {NUMBER, TEXT}:  # as read_csv leaves a long file, which it types part by part
         texts = [level if isinstance(level, str) else spell(level) for level in levels]
         return categorical(positions, from_objects(texts))._replace(kind=MIXED)
     if len(kinds) > 1:
-        examples = " and ".join(map(repr, {_kind_of(v): v for v in levels}.values()))
+        examples = " and ".join(map(repr, {kind_of(v): v for v in levels}.values()))
         raise ValueError(
             f"mixes {' and '.join(sorted(kinds))}, such as {examples}. Convert it to one type."
         )
     kind = kinds.pop()
     if kind == TEXT:  # subclasses of str, such as enums, would tie a saved model to their code
         return Column(TEXT, positions, np.fromiter(map(str.__str__, levels), object, len(levels)))
-    numbers = levels if kind == NUMBER else list(map(_to_seconds, levels))
+    numbers = levels if kind == NUMBER else list(map(to_seconds, levels))
     distinct = Column(kind, positions, _to_numbers(numbers, set(map(type, numbers))))
     return Column(kind, distinct.numbers())
 
@@ -166,7 +166,8 @@ def _to_numbers(values: list[Any], types: set[type]) -> np.ndarray:
     return np.array(values, np.float64)
 
 
-def _kind_of(value: Any) -> str:
+def kind_of(value: Any) -> str:
+    """Return the kind of column that a Python value belongs in."""
     if isinstance(value, str):
         return TEXT
     if _is_number(type(value)):
@@ -180,7 +181,8 @@ def _kind_of(value: Any) -> str:
     raise unsupported(type(value).__name__)
 
 
-def _to_seconds(value: Any) -> float:
+def to_seconds(value: Any) -> float:
+    """Return a date, a time of day or a duration in seconds."""
     if isinstance(value, np.generic):
         return _ticks_to_seconds(np.array([value]))[0]
     if isinstance(value, dt.time):

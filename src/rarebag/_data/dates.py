@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarebag._data.column import DATE, TIME, ZONED_DATE, from_numpy
-from rarebag._data.text import Spelling, Texts, as_numpy, only_matching, try_cast
+from rarebag._data.text import Spelling, Texts, as_numpy, is_null, only_matching, try_cast
 
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
 _STAMP = rf"\d{{4}}-[01]\d-[0-3]\d[T ](?:{_CLOCK}|[01]\d|2[0-3])"
@@ -100,16 +100,13 @@ class DateSpelling(Spelling):
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        def whole_seconds(texts: Texts) -> np.ndarray:
-            strict = only_matching(texts, _pattern_of(self.formats[0]))
-            return _arrow_seconds(pc.strptime(strict, self.formats[0], "s", error_is_null=True))
-
-        seconds = whole_seconds(texts)
+        seconds = _strptime(texts, self.formats[0])
         if 2 * np.count_nonzero(np.isnan(seconds)) > len(texts) + texts.null_count:
             parts = pc.extract_regex(texts, FRACTION.pattern)
             before, digits, after = (pc.struct_field(parts, i) for i in range(3))
             microseconds = as_numpy(pc.utf8_rpad(digits, 6, "0").cast(pa.float64()))
-            seconds = np.fmin(seconds, whole_seconds(_joined(before, after)) + microseconds / 1e6)
+            whole = _strptime(_joined(before, after), self.formats[0])
+            seconds = np.fmin(seconds, whole + microseconds / 1e6)
         return seconds
 
     def remedy(self) -> str:
@@ -126,8 +123,20 @@ def iso_spelling(probes: list[str]) -> tuple[DateSpelling, int]:
     return DateSpelling(kind), count
 
 
-def _pattern_of(form: str) -> str:
-    return re.sub(r"%.|[ .]", lambda part: _DIRECTIVES.get(part[0], r"\d\d?"), form)
+def _strptime(texts: Texts, form: str) -> np.ndarray:
+    """Return the seconds of the texts that have this format, and NaN for the rest."""
+    import pyarrow.compute as pc
+
+    def pattern(directives: dict[str, str]) -> str:
+        return re.sub(r"%.|[ .]", lambda part: directives.get(part[0], r"\d\d?"), form)
+
+    stamps = pc.strptime(only_matching(texts, pattern(_DIRECTIVES)), form, "s", error_is_null=True)
+    seconds = _arrow_seconds(stamps)
+    # Older versions of Arrow take 30 February for 2 March.
+    if "%d" in form and len(early := np.flatnonzero(as_numpy(pc.day(stamps)) <= 3)):
+        late = only_matching(texts.take(early), pattern(_DIRECTIVES | {"%d": "(?:29|30|31)"}))
+        seconds[early[~is_null(late)]] = np.nan
+    return seconds
 
 
 def _seconds(instant: dt.datetime) -> float:

@@ -33,7 +33,7 @@ _SAMPLE_ROWS = 1000
 def learn_schema(
     X: Any, only: int | Collection[int] | None = None, *, threads: int = 1
 ) -> tuple[Schema, Matrix]:
-    """Read a training table, or `only` some of its columns, and return its schema and its values."""
+    """Read a training table, or `only` some columns, and return its schema and its values."""
     source = open_table(X)
     outline = Schema.outline(source)
     if not isinstance(source.data, list):

@@ -1,12 +1,24 @@
 """Read one column of a later table as the training column was read."""
 
+import datetime as dt
 from dataclasses import dataclass
 from math import nan
 from typing import Any
 
 import numpy as np
 
-from rarebag._data.column import MIXED, NUMBER, PRESENCE, TEXT, Column, blank, from_objects, is_null
+from rarebag._data.column import (
+    MIXED,
+    NUMBER,
+    PRESENCE,
+    TEXT,
+    Column,
+    blank,
+    from_objects,
+    is_null,
+    kind_of,
+    to_seconds,
+)
 from rarebag._data.encoding import Encoder, by_position
 from rarebag._data.libraries import FEW_ROWS, plain_text, read_column
 from rarebag._data.text import NULL_WORDS, Spelling, Texts, as_numpy, to_texts
@@ -57,9 +69,8 @@ class Reader:
         is_exact = self.encoder is None or len(set(map(type, values))) == 1  # integers stay so
         if len(values) > FEW_ROWS and is_exact and not any(map(_is_text, types)):
             return self._read_column(from_objects(values))
-        return np.array(
-            list(map(self.read_one, values)), np.float32 if self.encoder else np.float64
-        )
+        dtype = np.float32 if self.encoder else np.float64
+        return np.fromiter(map(self.read_one, values), dtype, len(values))
 
     def read_one(self, value: Any) -> float:
         """Read one Python object."""
@@ -71,6 +82,9 @@ class Reader:
             return self._text_reader().read_one(value)
         if type(value) is int and self.encoder and self.kind == TEXT:
             return self.encoder.read_one(str(value))
+        is_date = isinstance(value, dt.date) and not is_null(value)
+        if is_date and self.encoder is None and kind_of(value) == self.kind:
+            return to_seconds(value)
         return float(self._read_column(from_objects([value]))[0])
 
     def _read_texts(self, texts: Texts) -> np.ndarray:
