@@ -12,6 +12,7 @@ import pandas as pd
 
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
+from rarebag._learners.trees.scoring.scorer import kernels
 from rarebag._metrics import probability_metrics
 
 
@@ -52,10 +53,10 @@ def evaluate(model, X_train, X_test, y_train, y_test):
 
 def warm_up(workload):
     """Fit and predict once with each method, so that no timing includes imports or compiling."""
+    kernels.wait()  # left alone, rarebag would go on with NumPy while they compile
     X, y, _ = workload.synthetic(300_000, rate=0.02)
     X = as_frame(X).assign(kind=pd.cut(X[:, 0], 5, labels=list("abcde")).as_unordered())
     for name in workload.methods:
-        # rarebag loads its compiled scorer only for a job that is big enough.
         rows = len(y) if name in ("rarebag", "rarebag derived", "rarebag logistic") else 2000
         METHODS[name](0).fit(X[:rows], y[:rows]).predict_proba(X[:rows])
 

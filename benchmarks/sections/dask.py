@@ -15,6 +15,7 @@ from benchmarks import markdown, tables
 from benchmarks.measure import timed
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
+from rarebag._learners.trees.scoring.scorer import kernels
 from rarebag._metrics import probability_metrics
 
 FILE_ROWS, TEST_ROWS = 500_000, 3_000_000
@@ -44,6 +45,7 @@ def measure(workload):
     with TemporaryDirectory() as folder:
         files = write_files(workload, folder)
         small = files[:SMALL]
+        _warm_up(files[0])
         model, seconds = timed(partial(METHODS["rarebag"](0).fit, *_load(small)))
         yield record(IN_MEMORY, small, model, {"fit_s": seconds})
 
@@ -124,6 +126,7 @@ def _warm_up(path):
 
     import rarebag._runtime.dask  # noqa: F401
 
+    kernels.wait()
     X, y = _load([path])
     METHODS["rarebag"](0, n_jobs=1).fit(X, y).predict_proba(X)
 

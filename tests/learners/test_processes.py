@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -22,41 +23,172 @@ y = rng.logistic(size=2000) < 2 * X[:, 0] - 4
 model = rarebag.BalancedBaggingCorrected(random_state=0).fit(X, y)
 scores = model.decision_function(X)
 """
+SLOW_MODULE = """
+import os, pathlib, time
+import numba
+from rarebag._runtime.compiling import kernel
+
+@kernel(numba.float64[::1])
+def double(values):
+    values *= 2
+
+if os.environ["PARENT"] != str(os.getpid()):
+    folder = pathlib.Path(os.environ["FOLDER"])
+    (folder / "compiling").touch()
+    for _ in range(1200):
+        if not (folder / "go").exists():
+            time.sleep(0.1)
+    (folder / "compiled").touch()
+"""
+SLOW = """
+import os, pathlib, time
+from rarebag._runtime.engines import Kernels
+
+os.environ["PARENT"], folder = str(os.getpid()), pathlib.Path(os.environ["FOLDER"])
+kernels = Kernels("slow", patience=0)
+"""
+LARGE_JOB = """
+from rarebag._learners.trees.scoring.scorer import kernels
+
+def work():
+    while kernels.patience >= 0 and not kernels.ready:
+        assert (model.decision_function(X) == scores).all()
+    assert (model.decision_function(X) == scores).all()
+"""
 
 
-def run(script, **variables):
+def run(script, start=FIT, **variables):
     result = subprocess.run(
-        [sys.executable, "-c", FIT + script],
+        [sys.executable, "-c", start + script],
         env=os.environ | variables,
         capture_output=True,
         text=True,
         timeout=300,
     )
     assert result.returncode == 0, result.stderr
+    return result
+
+
+@pytest.fixture
+def slow_kernels(tmp_path):
+    """Return the environment for a module whose compiler waits for a file named go."""
+    (tmp_path / "slow.py").write_text(SLOW_MODULE)
+    folders = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    yield {"PYTHONPATH": folders, "NUMBA_CACHE_DIR": str(tmp_path), "FOLDER": str(tmp_path)}
+    (tmp_path / "go").touch()
 
 
 def test_a_small_job_never_imports_numba():
     run("assert 'numba' not in sys.modules")
 
 
-def test_a_large_job_compiles_where_no_cache_can_be_written(tmp_path):
+@pytest.mark.slow
+def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
     # Permissions do not hold root back, so a file stands where each folder would have to be.
     package = tmp_path / "rarebag"
     shutil.copytree(
         Path(rarebag.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
     )
-    (blocked := package / "_learners" / "trees" / "__pycache__").touch()
+    (package / "slow.py").write_text(SLOW_MODULE.partition("if os.environ")[0])
+    (blocked := package / "__pycache__").touch()
     run(
-        f"""
-assert rarebag.__file__.startswith({str(package)!r})
-for _ in range(5000):
-    if "numba" not in sys.modules:
-        model.decision_function(X)
-assert sys.modules["rarebag._learners.trees.scoring.compiled"].run.stats.cache_path is None
-assert (model.decision_function(X) == scores).all()
+        """
+from rarebag._runtime.engines import Kernels
+
+double, values = Kernels("rarebag.slow", patience=0).wait().double, np.ones(2)
+double(values)
+assert double.stats.cache_path is None and values.tolist() == [2, 2]
 """,
         PYTHONPATH=str(tmp_path),
         **dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked)),
+    )
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_no_job_fork_or_exit_waits_for_the_compiler(slow_kernels, tmp_path):
+    script = """
+assert kernels.get(100.0, can_wait=True) is None
+while not (folder / "compiling").exists():
+    time.sleep(0.05)
+if not (child := os.fork()):
+    os._exit(int(kernels.wait() is None))  # the child loads for itself
+assert os.waitpid(child, 0)[1] == 0
+assert kernels.get(100.0, can_wait=True) is None
+"""
+    run(script, SLOW, **slow_kernels)
+    assert not (tmp_path / "compiled").exists()
+    (tmp_path / "go").touch()
+    for _ in range(600):
+        if not (tmp_path / "compiled").exists():
+            time.sleep(0.1)
+    assert (tmp_path / "compiled").exists()
+
+
+@pytest.mark.slow
+def test_a_cache_is_read_at_once_and_a_damaged_one_is_rebuilt(slow_kernels, tmp_path):
+    (tmp_path / "go").touch()
+    cold = "assert kernels.get(1.0, can_wait=True) is None and kernels.wait()"
+    run(cold, SLOW, **slow_kernels)
+    for path in (files := list(tmp_path.rglob("*.nb[ic]"))):
+        path.write_bytes(path.read_bytes()[:100])
+    run(cold, SLOW, **slow_kernels)
+    assert files
+    run("assert kernels.get(1.0, can_wait=True)", SLOW, **slow_kernels)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and signals")
+def test_ctrl_c_or_a_fork_while_numba_is_imported_leaves_scoring_working():
+    script = """
+import os, signal, threading
+
+interrupted, forked = threading.Event(), threading.Event()
+
+class Pause:
+    def find_spec(self, name, *args):
+        if name == "llvmlite" and not interrupted.is_set():
+            interrupted.set()
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+def pause(event, arguments):
+    if event == "import" and arguments[0] == "numba.core.types":
+        forked.wait()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Pause())
+sys.addaudithook(pause)
+try:
+    work()
+    sys.exit("the job was not interrupted")
+except KeyboardInterrupt:
+    pass
+if not (child := os.fork()):
+    work()
+    os._exit(int(kernels.wait() is not None))
+assert os.waitpid(child, 0)[1] == 0
+forked.set()
+work()
+assert kernels.wait()
+work()
+"""
+    run(LARGE_JOB + script)
+
+
+def test_scoring_works_with_numbas_compiler_switched_off():
+    done = run(LARGE_JOB + "work(); assert kernels.wait() is None", NUMBA_DISABLE_JIT="1")
+    assert "without Numba" in done.stderr
+
+
+def test_requests_go_on_while_the_kernels_load():
+    run(
+        LARGE_JOB
+        + """
+served_meanwhile = 0
+while not kernels.ready:
+    assert model.decision_function(X[:1]) == scores[0]
+    served_meanwhile += kernels.patience < 0
+assert served_meanwhile > 10
+assert model.decision_function(X[:1]) == scores[0]
+"""
     )
 
 
@@ -82,25 +214,6 @@ finally:
 """,
         OMP_WAIT_POLICY="passive",
     )
-
-
-def test_requests_go_on_while_the_compiler_works_and_a_damaged_cache_is_rebuilt(tmp_path):
-    serve = """
-import threading
-
-served_meanwhile = 0
-while "rarebag._learners.trees.scoring.compiled" not in sys.modules or threading.active_count() > 1:
-    assert model.decision_function(X[:1]) == scores[0]
-    served_meanwhile += threading.active_count() > 1
-assert served_meanwhile > 10
-assert (model.decision_function(X) == scores).all()
-"""
-    run(serve, NUMBA_CACHE_DIR=str(tmp_path))
-    for path in (files := list(tmp_path.rglob("*.nb[ic]"))):
-        path.write_bytes(path.read_bytes()[:100])
-    run(serve, NUMBA_CACHE_DIR=str(tmp_path))
-    assert files
-    assert all(path.stat().st_size > 100 for path in files)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
