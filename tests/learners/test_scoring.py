@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from rarebag._learners.trees import Forest
 from rarebag._learners.trees.export import model_text
-from rarebag._learners.trees.scoring import compiled, interpreted, scorer
+from rarebag._learners.trees.scoring import compiled, explainer, interpreted, scorer, shapley
 from rarebag._learners.trees.trees import Member, Trees
 
 CATEGORICAL = [2, 3]
@@ -28,12 +28,12 @@ LAYOUTS = {
 }
 
 
-def make_rows(rng, n, n_levels=5, gaps=0.1):
+def make_rows(rng, n, n_levels=5, missing=0.1):
     X = rng.normal(size=(n, 6))
     X[:, 1] *= rng.random(n) < 0.5
     X[:, 2], X[:, 3], X[:, 5] = rng.integers(0, n_levels, n), rng.integers(0, 3, n), 1
     signal = np.sin(9 * X[:, 0]) + X[:, 1] * X[:, 4] + np.sin(X[:, 2] ** 2) + (X[:, 3] == 0)
-    holes = rng.random(X.shape) < gaps * np.array([1, 1, 1, 0, 0, 0])
+    holes = rng.random(X.shape) < missing * np.array([1, 1, 1, 0, 0, 0])
     X[holes] = np.nan
     X[:2, 4] = np.inf, -np.inf
     return X, rng.logistic(size=n) < 2 * signal + holes @ [2, -2, 2, 0, 0, 0]
@@ -68,10 +68,10 @@ def awkward_rows(rng, X, texts):
 @st.composite
 def forests(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    n_levels, gaps = draw(st.sampled_from([2, 33, 300])), draw(st.sampled_from([0, 0.2]))
+    n_levels, missing = draw(st.sampled_from([2, 33, 300])), draw(st.sampled_from([0, 0.2]))
     boosters = []
     for _ in range(draw(st.integers(1, 3))):
-        X, y = make_rows(rng, 1000, n_levels, gaps)
+        X, y = make_rows(rng, 1000, n_levels, missing)
         params = {
             "num_leaves": draw(st.sampled_from([2, 7, 40, 256])),
             "min_gain_to_split": draw(st.sampled_from([0, 0, 0, 1e9])),  # the last leaves one leaf
@@ -87,8 +87,9 @@ def forests(draw):
     )
 
 
-def use(engine):
-    return patch.object(scorer.kernels, "ready", engine)
+def use(engine, user=scorer):
+    """Force an engine; with None, the one that needs no Numba and suits the job."""
+    return patch.multiple(user.kernels, ready=engine, patience=np.inf)
 
 
 def dense(X):
@@ -102,7 +103,7 @@ def test_the_engines_equal_lightgbm_and_each_other_to_the_last_bit(forest):
     expected = [booster.predict(X.copy(), raw_score=True) for booster in boosters]
     found = []
     for engine in (None, interpreted, compiled):
-        with use(engine), patch.object(scorer.kernels, "patience", np.inf):
+        with use(engine):
             found.append(scorer.Scorer(list(map(Member, parsed(texts)))).by_member(X))
         np.testing.assert_allclose(found[-1], expected, rtol=0, atol=1e-10)
         np.testing.assert_array_equal(found[-1], found[0])
@@ -113,9 +114,11 @@ def test_the_engines_equal_lightgbm_and_each_other_to_the_last_bit(forest):
 def test_contributions_equal_lightgbms(forest):
     boosters, texts, X = forest
     expected = np.mean([b.predict(dense(X).copy(), pred_contrib=True) for b in boosters], axis=0)
-    parts = forest_of(texts).contributions(X)
-    assert sparse.issparse(parts) == sparse.issparse(X)
-    np.testing.assert_allclose(dense(parts), expected, atol=1e-9)
+    for engine in (None, shapley):
+        with use(engine, explainer):
+            parts = forest_of(texts).contributions(X)
+        assert sparse.issparse(parts) == sparse.issparse(X)
+        np.testing.assert_allclose(dense(parts), expected, atol=1e-9)
 
 
 @pytest.fixture(scope="module")
@@ -146,6 +149,25 @@ def test_many_thresholds_and_sums_by_leaf(large, engine, chunk_bytes):
         [np.bincount(own, weight, n) for own, n in zip(leaves.T, sizes, strict=True)]
     )
     np.testing.assert_allclose(totals, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("max_bin", [15, 60, 255, 1000])
+def test_batches_of_many_trees_are_the_same_on_both_engines(dtype, max_bin):
+    rng = np.random.default_rng(max_bin)
+    X, y = make_rows(rng, 2500)
+    X[:, 4] = np.exp(8 * X[:, 4].clip(-5, 5))  # its thresholds crowd into a few cells of the index
+    boosters = [train(X, y, 12, num_leaves=size, max_bin=max_bin) for size in (2, 5, 16, 70)]
+    texts = [booster.model_to_string() for booster in boosters]
+    X = np.vstack([X, awkward_rows(rng, X, texts)]).clip(-1e30, 1e30).astype(dtype)
+    expected = [booster.predict(X, raw_score=True) for booster in boosters]
+    found = []
+    for engine in (interpreted, compiled):
+        with use(engine):
+            forest = scorer.Scorer(list(map(Member, parsed(texts))))
+            found.append(np.vstack([forest.by_member(X), forest.total(X)]))
+        np.testing.assert_allclose(found[-1], [*expected, sum(expected)], rtol=0, atol=1e-10)
+    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize(

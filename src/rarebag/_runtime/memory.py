@@ -60,16 +60,16 @@ class MemoryStore:
             return _in_processes(for_worker(function), jobs, count)
         if count == 1:
             return [function(*job) for job in jobs]
-        task = for_worker(function)
         with _progress(count, self.verbose) as advance:
             if runs_in_threads():
-                return self._in_threads(lambda job: (task(*job), advance())[0], jobs, count)
+                return self._in_threads(lambda job: (function(*job), advance())[0], jobs, count)
             # scikit-learn's Parallel would reset the warning filters in each task.
             parallel = joblib.Parallel(
                 count_workers(self.n_jobs), batch_size=1, pre_dispatch="n_jobs"
             )
+            task = joblib.delayed(for_worker(function))
             # Not every backend can yield results, so progress is counted as jobs are handed out.
-            return parallel((advance(), joblib.delayed(task)(*job))[1] for job in jobs)
+            return parallel((advance(), task(*job))[1] for job in jobs)
 
     def scan(self, function: Callable, *vectors: NDArray, rows: NDArray | None = None) -> list:
         n_rows = self.X.shape[0] if rows is None else len(rows)
@@ -89,7 +89,7 @@ class MemoryStore:
         if n_rows <= step:
             return [on_block(0)]
         starts = range(0, n_rows, step)
-        return self._in_threads(for_worker(on_block), starts, len(starts))
+        return self._in_threads(on_block, starts, len(starts))
 
     def _in_threads(self, function: Callable, items: Iterable, count: int) -> list:
         """Map a function, drawing each item only when a thread is free, since it may hold rows.
@@ -99,6 +99,7 @@ class MemoryStore:
         numbered, lock, results = enumerate(items), Lock(), [None] * count
         failures: list[BaseException] = []
 
+        @for_worker
         def work() -> None:
             try:
                 while not failures:

@@ -1,6 +1,6 @@
 """The first pass over a Dask table: gather the per-row vectors, and learn the columns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -55,11 +55,6 @@ def score_labelled(score: Callable, X: Any, vectors: tuple) -> tuple[NDArray, li
 def map_to_memory(function: Callable, X: Any) -> list:
     """Return ``function(partition)`` for each partition that has rows, in order."""
     return list(_first_pass(function, X, (), is_only_pass=True)[2].values())
-
-
-def partitions_in_order(X: Any) -> Iterator:
-    """Yield the partitions that have rows, one at a time, in this process's memory."""
-    return Partitions(Graph(as_row_partitions(X))).in_order()
 
 
 def _first_pass(

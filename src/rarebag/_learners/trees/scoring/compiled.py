@@ -8,10 +8,11 @@ Indices are unsigned so that Numba adds no test for negative ones, which stops v
 
 import numba
 import numpy as np
-from numba import float64, int16, int64, uint8, uint32, uint64
+from numba import float32, float64, int16, int64, uint8, uint32, uint64
 from numpy.typing import NDArray
 
-from rarebag._learners.trees.scoring.program import CELLS, LEVELS, Program
+from rarebag._learners.trees.scoring.binning import FEW_ROWS, fill_planes, index_edges
+from rarebag._learners.trees.scoring.program import Program, Terms
 from rarebag._learners.trees.scoring.vectors import (
     ROWS,
     WORDS,
@@ -23,102 +24,37 @@ from rarebag._learners.trees.scoring.vectors import (
     spell_out,
     store,
 )
-from rarebag._runtime.compiling import kernel
+from rarebag._runtime.compiling import kernel, named_tuple
+
+__all__ = ["index_edges", "run", "tally"]
 
 _MOST_SETS = 256  # one for each leaf; the set of all rows follows them
-_FEW_ROWS = 6  # these are quicker walked down each tree, one by one
-_CELL_SHIFT = 46  # it leaves a float's exponent and six more bits: 64 cells to each doubling
+_TABLES = 8  # that share a pass over the sums
 _INDEX = int64[::1]
+_PROGRAM = named_tuple(
+    Program,
+    features=_INDEX,
+    edges=float64[::1],
+    edge_start=_INDEX,
+    tables=uint8[::1],
+    table_start=_INDEX,
+    lowest=_INDEX,
+    plane_start=_INDEX,
+    tests=uint32[:, ::1],
+    splits=uint32[:, :, ::1],
+    children=int16[:, :, ::1],
+    n_splits=_INDEX,
+    values=int64[:, ::1],
+    unit=float64,
+    tree_start=_INDEX,
+    grids=float64[:, ::1],
+    firsts=uint32[:, ::1],
+    spans=_INDEX,
+)
+_NARROW, _WIDE = (numba.types.Array(kind, 2, "A", readonly=True) for kind in (float32, float64))
+_NO_NARROW, _NO_WIDE = np.empty((0, 0), np.float32), np.empty((0, 0))
 
 _inlined = numba.njit(inline="always")
-
-
-@_inlined
-def _cell(value: float, centre: float, scale: float) -> int:
-    """Place a value on a grid that widens away from the centre. It never falls as values rise."""
-    distance = (value - centre) * scale
-    steps = (np.float64(abs(distance) + 1.0).view(np.int64) >> _CELL_SHIFT) - (1023 << 6)
-    steps = min(steps & 0x1FFFF, CELLS // 2 - 1)
-    return CELLS // 2 + steps if distance >= 0 else CELLS // 2 - 1 - steps
-
-
-@kernel(float64[::1], _INDEX, float64[:, ::1], uint32[:, ::1], _INDEX)
-def index_edges(
-    edges: NDArray, edge_start: NDArray, grids: NDArray, firsts: NDArray, spans: NDArray
-) -> None:
-    """Note, for each feature and cell, the first edge that a search must look at."""
-    for j in range(len(spans)):
-        own = edges[edge_start[j] : edge_start[j + 1]]
-        if len(own) == 0:
-            continue
-        centre, spread = own[len(own) // 2], own[3 * len(own) // 4] - own[len(own) // 4]
-        grids[j, 0] = centre if abs(centre) < 1e300 else 0.0
-        grids[j, 1] = 8 / spread if 1e-290 < spread < 1e290 else 1.0
-        counts = np.zeros(CELLS, np.int64)
-        for edge in own:
-            counts[_cell(edge, grids[j, 0], grids[j, 1])] += 1
-        spans[j], below = counts.max(), 0
-        for cell in range(CELLS):
-            firsts[j, cell] = min(below, len(own) - spans[j])
-            below += counts[cell]
-
-
-@numba.njit
-def _search(column: NDArray, edges: NDArray, span: int, bins: NDArray) -> None:
-    """Search one level at a time for all rows, which leaves the compiler no room for branches."""
-    n, left = uint64(len(column)), uint64(span)
-    while left > uint64(1):
-        half = left >> uint64(1)
-        for i in range(n):
-            bins[i] += half * uint64(edges[uint64(bins[i]) + half - uint64(1)] < column[i])
-        left -= half
-    for i in range(n):
-        bins[i] += uint64(edges[uint64(bins[i])] < column[i])
-
-
-@_inlined
-def _fill_planes(X: NDArray, p: Program, planes: NDArray, column: NDArray, bins: NDArray) -> None:
-    n = uint64(len(X))
-    for j in range(uint64(len(p.features))):
-        source, edges = (
-            uint64(p.features[j]),
-            p.edges[p.edge_start[j] : p.edge_start[j + uint64(1)]],
-        )
-        for i in range(n):
-            column[i] = X[i, source]
-        first, last = uint64(p.plane_start[j]), uint64(p.plane_start[j + uint64(1)])
-        n_bins = p.table_start[first + uint64(1)] - p.table_start[first]
-        if len(edges) == 0:  # the values are codes
-            for i in range(n):
-                bins[i] = min(max(column[i], 0.0), n_bins - 2.0) if column[i] == column[i] else 0.0
-        elif len(edges) <= 8 and n > _FEW_ROWS:
-            for i in range(n):
-                bins[i] = 0
-            for edge in edges:
-                for i in range(n):
-                    bins[i] += edge < column[i]
-        elif len(p.spans) and n > _FEW_ROWS:
-            centre, scale = p.grids[j, 0], p.grids[j, 1]
-            for i in range(n):
-                bins[i] = _cell(column[i], centre, scale)
-            for i in range(n):
-                bins[i] = p.firsts[j, uint64(bins[i])]
-            _search(column[:n], edges, p.spans[j], bins)
-        else:
-            for i in range(n):
-                bins[i] = 0
-            _search(column[:n], edges, len(edges), bins)
-        for plane in range(first, last):
-            table, lowest = uint64(p.table_start[plane]), np.int32(p.lowest[plane])
-            for_gaps = p.tables[table + uint64(n_bins - 1)]
-            if lowest >= 0:
-                for i in range(n):
-                    byte = uint8(min(max(np.int32(np.int32(bins[i]) - lowest), 0), LEVELS))
-                    planes[plane, i] = byte if column[i] == column[i] else for_gaps
-            else:
-                for i in range(n):
-                    byte = p.tables[table + uint64(bins[i])]
-                    planes[plane, i] = byte if column[i] == column[i] else for_gaps
 
 
 @_inlined
@@ -164,38 +100,44 @@ def _sweep(
 def _add_trees(
     total: NDArray,
     p: Program,
-    trees: range,
+    trees: NDArray,
     passed: NDArray,
     sets: NDArray,
     digits: NDArray,
     leaf: NDArray,
 ) -> None:
-    """Add up leaf values. Lookups are the slow part, so small trees share a byte and a table."""
-    tables, tree, slot = np.zeros((4, _MOST_SETS)), trees.start, 0
-    while tree < trees.stop:
-        table, n_digits = tables[slot], 0
+    """Add up leaf values. Lookups are the slow part, so trees share a byte and a table.
+
+    The trees come largest first. Each is joined by as many of the smallest as there is room for.
+    """
+    tables = np.empty((_TABLES, _MOST_SETS), np.int64)
+    large, small, slot = 0, len(trees) - 1, 0
+    while large <= small:
+        table, tree = tables[slot], trees[large]
         for i in range(uint64(p.n_splits[tree] + 1)):
             table[i] = p.values[uint64(tree), i]
-        if not p.n_splits[tree]:  # a lone leaf has no digit
-            for i in range(uint64(len(total))):
-                total[i] += table[0]
-            tree += 1
-            continue
-        while tree < trees.stop and (p.n_splits[tree] + 1) << n_digits <= _MOST_SETS:
-            size = uint64(1 << n_digits)
-            for k in range(p.n_splits[tree] if n_digits else -1, -1, -1):
+        n_digits, large = _sweep(passed, p, tree, sets, digits, 0), large + 1
+        while large <= small and (p.n_splits[trees[small]] + 1) << n_digits <= _MOST_SETS:
+            tree, small, size = trees[small], small - 1, uint64(1 << n_digits)
+            for k in range(p.n_splits[tree], -1, -1):
                 value, first = p.values[tree, k], uint64(k) * size
-                for i in range(size):
-                    table[first + i] = table[i] + value
-            n_digits, tree = _sweep(passed, p, tree, sets, digits, n_digits), tree + 1
+                if k:
+                    for i in range(size):
+                        table[first + i] = table[i] + value
+                else:  # the compiler takes the loop above for one whose arrays overlap
+                    for i in range(size):
+                        table[i] += value
+            n_digits = _sweep(passed, p, tree, sets, digits, n_digits)
         spell_out(leaf, slot, digits, n_digits)
         slot += 1
-        if slot == 4:  # four tables share a pass over the sums
+        if slot == _TABLES:
             for i in range(uint64(len(total))):
-                half = tables[0, leaf[0, i]] + tables[1, leaf[1, i]]
-                total[i] += half + (tables[2, leaf[2, i]] + tables[3, leaf[3, i]])
+                added = total[i]
+                for k in range(_TABLES):
+                    added += tables[k, leaf[k, i]]
+                total[i] = added
             slot = 0
-    for k in range(uint64(slot)):
+    for k in range(slot):
         for i in range(uint64(len(total))):
             total[i] += tables[k, leaf[k, i]]
 
@@ -208,74 +150,48 @@ def _aligned(n_rows: int, width: int) -> NDArray:
     return memory[start : start + n_rows * width].reshape(n_rows, width)
 
 
-@kernel(
-    numba.types.Array(float64, 2, "A", readonly=True),
-    *(uint8[:, ::1], float64[:, ::1], _INDEX, float64[::1], _INDEX),
-    *(uint8[::1], _INDEX, _INDEX, _INDEX),
-    *(uint32[:, ::1], uint32[:, :, ::1], int16[:, :, ::1], _INDEX, float64[:, ::1], _INDEX),
-    *(float64[:, ::1], uint32[:, ::1], _INDEX),
-)
 def run(
-    X: NDArray,
-    leaves: NDArray,
-    sums: NDArray,
-    features: NDArray,
-    edges: NDArray,
-    edge_start: NDArray,
-    tables: NDArray,
-    table_start: NDArray,
-    lowest: NDArray,
-    plane_start: NDArray,
-    tests: NDArray,
-    splits: NDArray,
-    children: NDArray,
-    n_splits: NDArray,
-    values: NDArray,
-    tree_start: NDArray,
-    grids: NDArray,
-    firsts: NDArray,
-    spans: NDArray,
+    X: NDArray, columns: NDArray, program: Program, terms: Terms, sums: NDArray, leaves: NDArray
 ) -> None:
-    """Add each member's score to `sums`, and note each row's `leaves`. Either may have no rows."""
-    p = Program(
-        features,
-        edges,
-        edge_start,
-        tables,
-        table_start,
-        lowest,
-        plane_start,
-        tests,
-        splits,
-        children,
-        n_splits,
-        values,
-        tree_start,
-        grids,
-        firsts,
-        spans,
-    )
-    is_few = len(X) <= _FEW_ROWS and not len(leaves)
-    width = len(X) if is_few else ROWS + 64  # planes a power of two apart would share cache sets
-    planes, leaf = _aligned(plane_start[-1], width), _aligned(4, width)
-    column, bins = np.empty(width, np.float64), np.empty(width, np.uint32)
+    """Add each term to `sums`, and note each row's `leaves`. Either may have no rows."""
+    narrow, wide = (X, _NO_WIDE) if X.dtype == np.float32 else (_NO_NARROW, X)
+    _run(narrow, wide, columns, program, terms.trees, terms.starts, sums, leaves)
+
+
+# Compiling the whole kernel for each type of float would take twice as long.
+@kernel(_NARROW, _WIDE, _INDEX, _PROGRAM, _INDEX, _INDEX, int64[:, ::1], uint8[:, ::1])
+def _run(
+    narrow: NDArray,
+    wide: NDArray,
+    columns: NDArray,
+    p: Program,
+    order: NDArray,
+    starts: NDArray,
+    sums: NDArray,
+    leaves: NDArray,
+) -> None:
+    n_rows, tests = len(narrow) + len(wide), p.tests
+    is_few = n_rows <= FEW_ROWS and not len(leaves)
+    width = n_rows if is_few else ROWS + 64  # planes a power of two apart would share cache sets
+    planes, leaf = _aligned(p.plane_start[-1], width), _aligned(_TABLES, ROWS + 64)
     memory = _aligned(0 if is_few else len(tests) + _MOST_SETS + 9, 8 * WORDS).view(np.uint64)
     digits, sets, passed = memory[:8], memory[8 : _MOST_SETS + 9], memory[_MOST_SETS + 9 :]
     sets[_MOST_SETS:] = ~uint64(0)
-    for first in range(0, len(X), ROWS):
-        start, n = uint64(first), uint64(min(ROWS, len(X) - first))
-        _fill_planes(X[first : first + ROWS], p, planes, column, bins)
+    for first in range(0, n_rows, ROWS):
+        start, n = uint64(first), uint64(min(ROWS, n_rows - first))
+        if len(narrow):
+            fill_planes(narrow[first : first + ROWS], columns, p, planes)
+        else:
+            fill_planes(wide[first : first + ROWS], columns, p, planes)
         for test in range(uint64(len(passed))):
             mark(passed, test, planes, tests[test, 0], tests[test, 1], tests[test, 2])
-        for member in range(len(sums)):
-            total, trees = (
-                sums[member, start : start + n],
-                range(tree_start[member], tree_start[member + 1]),
-            )
+        for term in range(len(sums)):
+            total, trees = sums[term, start : start + n], order[starts[term] : starts[term + 1]]
             if is_few:
                 for i in range(n):
                     for tree in trees:
-                        total[i] += values[uint64(tree), uint64(_walk(planes, i, p, uint64(tree)))]
+                        found = _walk(planes, i, p, uint64(tree))
+                        total[i] += p.values[uint64(tree), uint64(found)]
             else:
                 _add_trees(total, p, trees, passed, sets, digits, leaf)
         for tree in range(len(leaves)):

@@ -1,4 +1,4 @@
-"""Run a forest's program in NumPy, for jobs too small to wait for the compiler.
+"""Run a forest's program in NumPy, for jobs too small to pay for loading Numba.
 
 The results equal those of `compiled` to the last bit.
 """
@@ -9,39 +9,85 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._learners.trees.scoring.program import Program
+from rarebag._learners.trees.scoring.program import Program, Terms
+from rarebag._learners.trees.trees import starts_of
+
+_MOST_COMPARED = 255  # edges that a byte can count; a search costs about as much as that many
 
 
-def run(X: NDArray, leaves: NDArray, sums: NDArray, *arrays: NDArray) -> None:
-    """Add each member's score to `sums`, and note each row's `leaves`. Either may have no rows."""
-    program = Program(*arrays)
-    planes = np.empty((program.plane_start[-1], len(X)), np.uint8)
-    for j, column in enumerate(X.T[program.features]):
-        edges = program.edges[program.edge_start[j] : program.edge_start[j + 1]]
-        first, last = program.plane_start[j : j + 2]
-        tables = program.tables[program.table_start[first] : program.table_start[last]]
-        tables = tables.reshape(last - first, -1)
-        bins = np.searchsorted(edges, column) if len(edges) else column.clip(0, tables.shape[1] - 2)
-        planes[first:last] = tables.take(
-            np.where(np.isnan(column), -1, bins).astype(np.intp), axis=1
-        )
-
-    leaf = np.zeros((len(program.values), len(X)), np.uint8)
-    passed = planes[program.tests[:, 0]] & program.tests[:, 1:2].astype(np.uint8)
-    passed = passed > program.tests[:, 2:].astype(np.uint8)
-    order = np.argsort(-program.n_splits, kind="stable")  # the trees that go on come first
-    for split in range(program.n_splits.max()):
-        going = order[: np.count_nonzero(program.n_splits > split)]
-        (source, test), now = program.splits[going, split].T, leaf[: len(going)]
-        moves = passed[test] & (now == source.astype(np.uint8)[:, None])
-        np.maximum(now, moves.view(np.uint8) * np.uint8(split + 1), out=now)
-    leaf = leaf[np.argsort(order)]
-
-    for member, total in enumerate(sums):
-        for tree in range(*program.tree_start[member : member + 2]):
-            total += program.values[tree].take(leaf[tree])
+def run(
+    X: NDArray, columns: NDArray, program: Program, terms: Terms, sums: NDArray, leaves: NDArray
+) -> None:
+    """Add each term to `sums`, and note each row's `leaves`. Either may have no rows."""
+    order = np.argsort(-program.n_splits, kind="stable")
+    leaf = _find_leaves(program, order, _passed(X, columns, program), len(X))
+    place = np.argsort(order)
+    for total, (start, stop) in zip(sums, pairwise(terms.starts.tolist()), strict=True):
+        for tree in range(start, stop):
+            total += program.values[tree].take(leaf[place[tree]], mode="wrap")
     if leaves.size:
-        leaves[:] = leaf
+        leaves[:] = leaf[place]
+
+
+def _passed(X: NDArray, columns: NDArray, program: Program) -> NDArray:
+    """Return for each test the set of rows that go right, with one bit a row."""
+    passed = np.empty((len(program.tests), (len(X) + 7) // 8), np.uint8)
+    plane_of_test = program.tests[:, 0]
+    masks, limits = program.tests[:, 1:2].astype(np.uint8), program.tests[:, 2:].astype(np.uint8)
+    test_start = np.searchsorted(plane_of_test, np.arange(program.plane_start[-1] + 1)).tolist()
+    table_start, edge_start = program.table_start.tolist(), program.edge_start.tolist()
+    for j, planes in enumerate(pairwise(program.plane_start.tolist())):
+        column = np.ascontiguousarray(X[:, columns[j]])
+        is_missing = np.flatnonzero(np.isnan(column))
+        n_bins = table_start[planes[0] + 1] - table_start[planes[0]]
+        bins = _find_bins(column, program.edges[edge_start[j] : edge_start[j + 1]], n_bins)
+        for plane in range(*planes):
+            table = program.tables[table_start[plane] : table_start[plane + 1]]
+            is_counted = program.lowest[plane] == 0 and bins.dtype == np.uint8
+            values = bins if is_counted else table.take(bins, mode="wrap")
+            values[is_missing] = table[-1]
+            tests = slice(test_start[plane], test_start[plane + 1])
+            masked = values if program.lowest[plane] >= 0 else values & masks[tests]
+            passed[tests] = np.packbits(masked > limits[tests], axis=1)
+    return passed
+
+
+def _find_bins(column: NDArray, edges: NDArray, n_bins: int) -> NDArray:
+    """Count the edges below each value. A missing value gets any bin."""
+    if not len(edges):  # the values are codes
+        return np.fmin(np.fmax(column, 0), n_bins - 2).astype(np.intp)
+    if len(edges) > _MOST_COMPARED:
+        return np.searchsorted(edges, column)
+    if column.dtype == np.float32:  # rounded down, edges divide these values in the same way
+        with np.errstate(over="ignore"):
+            narrow = edges.astype(np.float32)
+            edges = np.where(narrow > edges, np.nextafter(narrow, np.float32(-np.inf)), narrow)
+    return np.add.reduce((column > edges[:, None]).view(np.uint8), axis=0, dtype=np.uint8)
+
+
+def _find_leaves(program: Program, order: NDArray, passed: NDArray, n_rows: int) -> NDArray:
+    """Return each row's leaf in the trees of `order`, which has the largest first."""
+    # Leaf k exists in the first n_trees[k] trees, and their sets of rows in it stand together.
+    n_trees = np.cumsum(np.bincount(program.n_splits)[::-1])[::-1]
+    starts, trees = starts_of(n_trees), np.arange(len(order))
+    sets = np.empty((starts[-1], passed.shape[1]), np.uint8)
+    sets[: len(order)] = 255
+    for k in range(1, len(n_trees)):
+        source, test = program.splits[order[: n_trees[k]], k - 1].T
+        divided = starts[source] + trees[: n_trees[k]]
+        rows = sets[divided]
+        moved = np.bitwise_and(rows, passed[test], out=sets[starts[k] : starts[k + 1]])
+        sets[divided] = rows ^ moved
+    leaf = np.zeros((len(order), n_rows), np.uint8)
+    for digit in reversed(range((len(n_trees) - 1).bit_length())):
+        has_digit = np.zeros((n_trees[1 << digit], passed.shape[1]), np.uint8)
+        for k in range(1 << digit, len(n_trees)):
+            if k >> digit & 1:
+                has_digit[: n_trees[k]] |= sets[starts[k] : starts[k + 1]]
+        so_far = leaf[: len(has_digit)]
+        so_far += so_far
+        so_far += np.unpackbits(has_digit, axis=1, count=n_rows)
+    return leaf
 
 
 def tally(leaves: NDArray, amounts: NDArray, totals: NDArray) -> None:
@@ -53,7 +99,7 @@ def tally(leaves: NDArray, amounts: NDArray, totals: NDArray) -> None:
 class Walker:
     """Walks a few rows down the trees in plain Python.
 
-    NumPy gives up the GIL in each step, and would wait to get it back from the compiler's thread.
+    NumPy gives up the GIL in each step, and would wait to get it back from the loader's thread.
     """
 
     def __init__(self, program: Program) -> None:
@@ -66,22 +112,22 @@ class Walker:
         )
         self.tests, self.n_splits = program.tests.tolist(), program.n_splits.tolist()
 
-    def __call__(self, X: NDArray, sums: NDArray, features: NDArray, tree_start: NDArray) -> None:
-        """Put each member's score in `sums`."""
-        splits, tests, children, columns = self.splits, self.tests, self.children, features.tolist()
+    def __call__(self, X: NDArray, columns: NDArray, terms: Terms, sums: NDArray) -> None:
+        """Put each term in `sums`."""
+        splits, tests, children, places = self.splits, self.tests, self.children, columns.tolist()
         for i, row in enumerate(X.tolist()):
             planes = []
-            for j, edges, (first, last) in zip(columns, self.edges, self.planes, strict=True):
-                for_gaps = self.table_start[first + 1] - self.table_start[first] - 1
+            for j, edges, (first, last) in zip(places, self.edges, self.planes, strict=True):
+                for_missing = self.table_start[first + 1] - self.table_start[first] - 1
                 if row[j] != row[j]:
-                    found = for_gaps
+                    found = for_missing
                 elif len(edges):
                     found = bisect_left(edges, row[j])
                 else:
-                    found = int(min(max(row[j], 0), for_gaps - 1))
+                    found = int(min(max(row[j], 0), for_missing - 1))
                 planes += [self.tables[start + found] for start in self.table_start[first:last]]
-            for member, trees in enumerate(pairwise(tree_start.tolist())):
-                total = 0.0
+            for term, trees in enumerate(pairwise(terms.starts.tolist())):
+                total = 0
                 for tree in range(*trees):
                     node, start = 0 if self.n_splits[tree] else -1, tree * self.width
                     while node >= 0:
@@ -89,4 +135,4 @@ class Walker:
                         plane, mask, limit = tests[splits[2 * at + 1]]
                         node = children[2 * at + (planes[plane] & mask > limit)]
                     total += self.values[start + ~node]
-                sums[member, i] = total
+                sums[term, i] = total

@@ -32,12 +32,26 @@ class Program(NamedTuple):
     splits: NDArray  # (trees, splits, 2): the leaf that is split, and the test
     children: NDArray  # (trees, splits, 2): left and right; leaf k is written ~k
     n_splits: NDArray
-    values: NDArray  # (trees, leaves)
+    values: NDArray  # (trees, leaves), as whole numbers, whose sum does not depend on their order
+    unit: float  # the log-odds that a value of 1 stands for
     tree_start: NDArray  # by member
     # An index that shortens the search among the edges, and is made for the first large batch.
     grids: NDArray = np.empty((0, 2))
     firsts: NDArray = np.empty((0, CELLS), np.uint32)
     spans: NDArray = np.empty(0, np.int64)
+
+
+class Terms(NamedTuple):
+    """Groups of a program's trees, each of which is summed."""
+
+    trees: NDArray  # by term, and within it largest first
+    starts: NDArray
+
+    @classmethod
+    def of(cls, program: Program, starts: NDArray) -> "Terms":
+        """Return the terms that begin at these trees."""
+        term = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        return cls(np.lexsort((-program.n_splits[: len(term)], term)), starts)
 
 
 def can_translate(trees: Trees) -> bool:
@@ -56,7 +70,8 @@ def translate(members: list[Member]) -> Program:
     is_coded = np.isin(feature * len(members) + member, [j * len(members) + k for j, k in codes])
     is_set = trees.kind & CATEGORICAL > 0
     is_coded &= ~is_set  # a member may split one column in both ways
-    plane, mask, limit = np.zeros(len(feature), np.int64), *np.full((2, len(feature)), 255)
+    plane = np.zeros(len(feature), np.int64)
+    mask, limit = np.full((2, len(feature)), 255)
 
     # A column is read once for each way in which it is split.
     numeric = np.flatnonzero(~is_coded & ~is_set)
@@ -82,7 +97,7 @@ def translate(members: list[Member]) -> Program:
             plane[splits], mask[splits], limit[splits] = number // 8 + n_planes, 1 << number % 8, 0
             readings.append(_Reading.of_column(j, edges, tables))
             n_planes += len(tables)
-    read = _Reading(*map(np.concatenate, zip(*readings, strict=True)))
+    read = _Reading.join(readings)
 
     is_leaf = np.arange(n_splits.max() + 1) <= n_splits[:, None]
     is_split = np.arange(n_splits.max() + 1) < n_splits[:, None]
@@ -92,14 +107,24 @@ def translate(members: list[Member]) -> Program:
     children, steps = (np.zeros((*is_split.shape, 2), dtype) for dtype in (np.int16, np.uint32))
     values = np.zeros(is_leaf.shape)
     children[is_split], values[is_leaf] = trees.children, trees.value
-    # On this grid every sum is exact, so the order of the trees cannot change its last bit.
-    step = 2.0 ** (np.frexp(np.abs(values).max(axis=1).sum() + 1)[1] - 52)
-    values = (values / step).round() * step
+    # The finest unit in which every sum is still exact as a float.
+    unit = 2.0 ** int(np.frexp(np.abs(values).max(axis=1).sum() + 1)[1] - 52)
     steps[is_split] = np.column_stack([source, test])
     return Program(
-        *(read.features, read.edges, starts_of(read.n_edges), read.tables, starts_of(read.n_bins)),
-        *(read.lowest, starts_of(read.n_planes), tests, steps, children, n_splits, values),
-        starts_of([len(own.trees) for own in members]),
+        features=read.features,
+        edges=read.edges,
+        edge_start=starts_of(read.n_edges),
+        tables=read.tables,
+        table_start=starts_of(read.n_bins),
+        lowest=read.lowest,
+        plane_start=starts_of(read.n_planes),
+        tests=tests,
+        splits=steps,
+        children=children,
+        n_splits=n_splits,
+        values=(values / unit).round().astype(np.int64),
+        unit=unit,
+        tree_start=starts_of([len(own.trees) for own in members]),
     )
 
 
@@ -117,8 +142,19 @@ class _Reading(NamedTuple):
     @classmethod
     def of_column(cls, j: int, edges: NDArray, tables: NDArray) -> "_Reading":
         count, size = tables.shape
-        by_plane = np.full(count, size), np.full(count, -1)
-        return cls(*np.array([[j], [len(edges)], [count]]), edges, *by_plane, tables.ravel())  # type: ignore[call-arg]
+        return cls(
+            features=np.array([j]),
+            n_edges=np.array([len(edges)]),
+            n_planes=np.array([count]),
+            edges=edges,
+            n_bins=np.full(count, size),
+            lowest=np.full(count, -1),
+            tables=tables.ravel(),
+        )
+
+    @classmethod
+    def join(cls, parts: list["_Reading"]) -> "_Reading":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _split_leaves(left_child: NDArray, first_of_tree: NDArray) -> NDArray:

@@ -11,19 +11,20 @@ from rarebag._data import Block, dense
 from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.export.booster import load
 from rarebag._learners.trees.scoring import interpreted
-from rarebag._learners.trees.scoring.program import CELLS, Program, can_translate, translate
+from rarebag._learners.trees.scoring.program import CELLS, Terms, can_translate, translate
 from rarebag._learners.trees.trees import Member, Trees
 from rarebag._runtime import openmp_threads
 from rarebag._runtime.engines import Kernels
 
 # NumPy's rough seconds. It works until it has been given about what loading the kernels takes.
-_PER_CALL, _PER_VALUE, _PER_TREE = 4e-3, 4e-8, 8e-9
-_MOST_WALKS = 30_000  # rows times trees, up to which a request never waits for the compiler
-_CHUNK_BYTES = 2**22
+_PER_CALL, _PER_REQUEST, _PER_TEST, _PER_TREE = 2e-3, 2e-2, 3e-10, 2e-9
+_MOST_WALKS = 30_000  # rows times trees, up to which a call is a request, and waits for nothing
+_CHUNK_BYTES = 2**23
+_MOST_ROWS = 2**14  # in a chunk, whose columns then stay in the processor's cache
 _INDEXED_ROWS, _MOST_INDEXED = 1000, 2000
-_TREE_START = Program._fields.index("tree_start")
 _NO_LEAVES = np.empty((0, 0), np.uint8)
-kernels = Kernels("rarebag._learners.trees.scoring.compiled", patience=0.4)
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+kernels = Kernels("rarebag._learners.trees.scoring.compiled", patience=0.7)
 
 
 def scorer_for(members: list[Member], n_features: int) -> "Scorer | LightGBMScorer":
@@ -38,11 +39,11 @@ class Scorer:
 
     def __init__(self, members: list[Member]) -> None:
         self.program = program = translate(members)
-        self._all_trees = program.tree_start[[0, -1]]
-        self._row_cost = _PER_VALUE * len(program.features) + _PER_TREE * len(program.values)
-        self._chunk = 1024 * max(
-            1, _CHUNK_BYTES // 1024 // (8 * len(program.features) + len(program.values))
-        )
+        n_trees = len(program.values)
+        self._row_cost = _PER_TEST * len(program.tests) + _PER_TREE * n_trees
+        # A row takes a float for each feature, a byte for each tree and a bit for each split.
+        row_bytes = 8 * len(program.features) + n_trees + int(program.n_splits.sum()) // 4
+        self._chunk = min(1024 * max(1, _CHUNK_BYTES // 1024 // row_bytes), _MOST_ROWS)
 
     def total(self, block: Block) -> NDArray:
         """Return the sum of all members' leaves."""
@@ -50,56 +51,61 @@ class Scorer:
 
     def by_member(self, block: Block) -> NDArray:
         """Return each member's sum of leaves, with shape (members, rows)."""
-        return self._sums(block, self.program.tree_start)
+        return self._sums(block, self._members)
 
     def leaf_totals(self, block: Block, amounts: NDArray) -> NDArray:
         """Return the sum of the rows' amounts in each leaf."""
-        totals = np.zeros_like(self.program.values)
+        totals = np.zeros(self.program.values.shape)
+        no_terms = Terms.of(self.program, self.program.tree_start[:1])
         for rows in self._chunks(block):
             chunk, part = block[rows], np.zeros_like(totals)
             leaves = np.empty((len(totals), chunk.shape[0]), np.uint8)
-            self._run(chunk, self._all_trees[:1], leaves)
+            self._run(chunk, no_terms, leaves)
             (kernels.ready or interpreted).tally(leaves, amounts[rows], part)
             totals += part
         return totals[np.arange(totals.shape[1]) <= self.program.n_splits[:, None]]
 
-    def _sums(self, block: Block, tree_start: NDArray) -> NDArray:
+    def _sums(self, block: Block, terms: Terms) -> NDArray:
         if block.shape[0] <= self._chunk:
-            return self._run(block, tree_start, _NO_LEAVES)
-        return np.hstack([self._run(block[r], tree_start, _NO_LEAVES) for r in self._chunks(block)])
+            return self._run(block, terms, _NO_LEAVES)
+        return np.hstack([self._run(block[r], terms, _NO_LEAVES) for r in self._chunks(block)])
 
     def _chunks(self, block: Block) -> Iterator[slice]:
         return (slice(i, i + self._chunk) for i in range(0, block.shape[0], self._chunk))
 
-    def _run(self, block: Any, tree_start: NDArray, leaves: NDArray) -> NDArray:
-        (n_rows, n_columns), features = block.shape, self.program.features
+    def _run(self, block: Any, terms: Terms, leaves: NDArray) -> NDArray:
+        n_rows, columns = block.shape[0], self.program.features
         if not (engine := kernels.ready):
             is_request = n_rows * len(self.program.values) <= _MOST_WALKS and not leaves.size
-            work = n_rows * self._row_cost + _PER_CALL * (5 if n_rows == 1 else 1)
+            work = _PER_REQUEST if n_rows == 1 else _PER_CALL + n_rows * self._row_cost
             engine = kernels.get(work, can_wait=not is_request)
         if engine and engine is not interpreted and n_rows >= _INDEXED_ROWS:
             self._index_edges(engine)
-        if type(block) is not np.ndarray or (2 * len(features) < n_columns and n_rows > 1):
-            block, features = dense(block[:, features]), np.arange(len(features))
-        X, sums = np.asarray(block, np.float64), np.zeros((len(tree_start) - 1, n_rows))
+        if type(block) is not np.ndarray:
+            block, columns = dense(block[:, columns]), np.arange(len(columns))
+        X = np.asarray(block, block.dtype if block.dtype in _FLOATS else np.float64)
+        sums = np.zeros((len(terms.starts) - 1, n_rows), np.int64)
         if engine or not is_request:
-            program = self.program
-            arrays = (features, *program[1:_TREE_START], tree_start, *program[_TREE_START + 1 :])
-            (engine or interpreted).run(X, leaves, sums, *arrays)
+            (engine or interpreted).run(X, columns, self.program, terms, sums, leaves)
         else:
-            self._walker(X, sums, features, tree_start)
-        return sums
+            self._walker(X, columns, terms, sums)
+        return sums * self.program.unit
+
+    @cached_property
+    def _all_trees(self) -> Terms:
+        return Terms.of(self.program, self.program.tree_start[[0, -1]])
+
+    @cached_property
+    def _members(self) -> Terms:
+        return Terms.of(self.program, self.program.tree_start)
 
     def _index_edges(self, engine: Any) -> None:
         program, size = self.program, len(self.program.features)
         if not len(program.spans) and size <= _MOST_INDEXED:
-            index = (
-                np.zeros((size, 2)),
-                np.zeros((size, CELLS), np.uint32),
-                np.zeros(size, np.int64),
-            )
-            engine.index_edges(program.edges, program.edge_start, *index)
-            self.program = program._replace(grids=index[0], firsts=index[1], spans=index[2])
+            grids, spans = np.zeros((size, 2)), np.zeros(size, np.int64)
+            firsts = np.zeros((size, CELLS), np.uint32)
+            engine.index_edges(program.edges, program.edge_start, grids, firsts, spans)
+            self.program = program._replace(grids=grids, firsts=firsts, spans=spans)
 
     @cached_property
     def _walker(self) -> interpreted.Walker:

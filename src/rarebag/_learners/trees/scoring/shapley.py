@@ -12,6 +12,7 @@ is a polynomial, so Gauss's rule is exact; and leaves under one split share most
 # mypy: disable-error-code="call-overload"
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numba import float64, int64, uint64
@@ -19,9 +20,45 @@ from numpy.typing import NDArray
 
 from rarebag._data import Block, dense
 from rarebag._learners.trees.trees import CATEGORICAL, ZERO, ZERO_IS_MISSING, Trees
-from rarebag._runtime.compiling import kernel
+from rarebag._runtime.compiling import kernel, named_tuple
 
 _ROWS = 128  # whose numbers for one tree stay in the processor's cache
+
+
+class _Paths(NamedTuple):
+    """The arrays that the kernel runs on; by split, unless noted."""
+
+    first: NDArray  # by tree
+    n_points: NDArray  # by tree
+    feature: NDArray
+    kind: NDArray
+    earlier: NDArray
+    words: NDArray
+    nan_left: NDArray
+    sets: NDArray
+    children: NDArray
+    threshold: NDArray
+    values: NDArray  # by leaf
+    shares: NDArray
+    rules: NDArray  # by number of points: Gauss's points and weights
+
+
+_PATHS = named_tuple(
+    _Paths,
+    first=int64[::1],
+    n_points=int64[::1],
+    feature=int64[::1],
+    kind=int64[::1],
+    earlier=int64[::1],
+    words=int64[::1],
+    nan_left=int64[::1],
+    sets=int64[:, ::1],
+    children=int64[:, ::1],
+    threshold=float64[::1],
+    values=float64[::1],
+    shares=float64[:, ::1],
+    rules=float64[:, :, ::1],
+)
 
 
 class Shapley:
@@ -43,10 +80,20 @@ class Shapley:
         for n in np.unique(n_points):
             points, weights = np.polynomial.legendre.leggauss(n)
             rules[n, :n] = np.column_stack([points + 1, weights]) / 2
-        self._arrays = (
-            *(trees.split_start, n_points, feature, trees.kind.astype(np.int64), earlier),
-            *(trees.words.astype(np.int64), trees.nan_goes_left.astype(np.int64)),
-            *(trees.set_bounds, children, trees.threshold, trees.value, shares, rules),
+        self._paths = _Paths(
+            first=trees.split_start,
+            n_points=n_points,
+            feature=feature,
+            kind=trees.kind.astype(np.int64),
+            earlier=earlier,
+            words=trees.words.astype(np.int64),
+            nan_left=trees.nan_goes_left.astype(np.int64),
+            sets=trees.set_bounds,
+            children=children,
+            threshold=trees.threshold.copy(),  # those of a loaded model may be read-only
+            values=trees.value.copy(),
+            shares=shares,
+            rules=rules,
         )
 
     def __call__(self, block: Block) -> NDArray:
@@ -54,7 +101,7 @@ class Shapley:
         parts = np.full((block.shape[0], self.n_features + 1), self.baseline)
         for start in range(0, len(parts), _ROWS):
             X = np.array(dense(block[start : start + _ROWS]).T, float, order="C")
-            _explain(X, sums := np.zeros_like(X), *self._arrays)
+            _explain(X, sums := np.zeros_like(X), self._paths)
             parts[start : start + _ROWS, :-1] = sums.T
         return parts
 
@@ -73,30 +120,11 @@ def _trace_paths(feature: NDArray, children: NDArray, first: NDArray) -> tuple[N
     return np.array(earlier, np.int64), np.array(n_points, np.int64)
 
 
-@kernel(
-    *[float64[:, ::1]] * 2,
-    *[int64[::1]] * 7,
-    *[int64[:, ::1]] * 2,
-    *(float64[::1], float64[::1], float64[:, ::1], float64[:, :, ::1]),
-)
-def _explain(
-    X: NDArray,
-    sums: NDArray,
-    first: NDArray,
-    n_points: NDArray,
-    feature: NDArray,
-    kind: NDArray,
-    earlier: NDArray,
-    words: NDArray,
-    nan_left: NDArray,
-    sets: NDArray,
-    children: NDArray,
-    threshold: NDArray,
-    values: NDArray,
-    shares: NDArray,
-    rules: NDArray,
-) -> None:
+@kernel(float64[:, ::1], float64[:, ::1], _PATHS)
+def _explain(X: NDArray, sums: NDArray, paths: _Paths) -> None:
     """Add the parts to `sums`. It and `X` have a row for each feature that is used."""
+    first, n_points, feature, kind, earlier, words, nan_left = paths[:7]
+    sets, children, threshold, values, shares, rules = paths[7:]
     n, most = uint64(X.shape[1]), 1
     for tree in range(len(n_points)):
         most = max(most, 2 * (first[tree + 1] - first[tree]) + 1)

@@ -37,6 +37,9 @@ _ROW_SET, _WHOLE = _RowSet(), types.int64
 
 def _row(context: Any, builder: Any, kind: Any, place: Any, element: Any) -> Any:
     array, row = context.make_array(kind)(context, builder, place[0]), place[1]
+    if kind.dtype == types.uint64:  # a set's size is fixed, which saves a multiplication
+        sets = builder.bitcast(array.data, _BITS.as_pointer())
+        return builder.bitcast(builder.gep(sets, [row]), element.as_pointer())
     return builder.bitcast(
         cgutils.get_item_pointer(context, builder, kind, array, [row, _WORD(0)]),
         element.as_pointer(),
