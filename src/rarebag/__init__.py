@@ -11,7 +11,7 @@ from rarebag._evaluation import (
     choose_threshold,
     compare,
 )
-from rarebag._features import History
+from rarebag._features import History, WordRisk
 from rarebag._insight import DriftReport, Summary
 from rarebag._prior import correct_prior, prior_offset
 from rarebag._resampling import ResampledClassifier
@@ -29,6 +29,7 @@ __all__ = [
     "ResampledClassifier",
     "Summary",
     "Threshold",
+    "WordRisk",
     "calibration_report",
     "choose_threshold",
     "compare",
@@ -40,4 +41,4 @@ __all__ = [
 
 # Saved files name a class by its module, and skops asks its users to trust that name.
 BalancedBaggingCorrected.__module__ = ResampledClassifier.__module__ = __name__
-History.__module__ = __name__
+History.__module__ = WordRisk.__module__ = __name__

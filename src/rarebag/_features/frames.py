@@ -1,6 +1,6 @@
 """Put new columns into the kind of table that the user gave."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow, is_pandas
 from numpy.lib.recfunctions import append_fields, drop_fields
 from scipy import sparse
 
-from rarebag._data import Schema
+from rarebag._data import Schema, column_of
 from rarebag._data.records import as_records, columns_of
+from rarebag._data.sources import listed, open_table
 
 
 def training_table(X: Any) -> Any:
@@ -18,6 +19,38 @@ def training_table(X: Any) -> Any:
         return X
     names = list({name: None for row in records for name in row})
     return np.asarray(np.rec.fromarrays(columns_of(records, names), names=names))
+
+
+def as_list(value: Any) -> list:
+    """Return a parameter that may hold one item or several as a list."""
+    return list(value) if np.iterable(value) and not isinstance(value, str) else [value]
+
+
+def raw_columns(X: Any, schema: Schema, positions: list[int]) -> list[Any]:
+    """Return some of the training table's columns from this one, as its library holds them."""
+    names = list(map(schema.label, positions))
+    if records := as_records(X):
+        columns = columns_of(records, schema.headers)
+        for row in records:
+            refuse_misspelling(row, schema, names)
+        return [columns[j] for j in positions]
+    source = open_table(X)
+    if schema.headers and (given := source.headers()):
+        if absent := [name for name in names if name not in given]:
+            raise ValueError(f"X lacks the column {listed(absent)}.")
+        positions = list(map(given.index, map(str, names)))
+    is_list = isinstance(source.data, list)
+    return [source.data[j] if is_list else column_of(source.data, j) for j in positions]
+
+
+def refuse_misspelling(row: Mapping, schema: Schema, needed: list) -> None:
+    """Raise if a dict lacks a column that is needed, and has a key that is no column."""
+    absent = [name for name in needed if name not in row]
+    if absent and (unknown := sorted(map(str, row.keys() - (schema.headers or ())))):
+        raise ValueError(
+            f"A row has {listed(unknown)}, which is no column, but lacks {listed(absent)}. "
+            "Check the spelling, or pass None for a missing value."
+        )
 
 
 def with_columns(table: Any, names: list[str], columns: np.ndarray, drop: Sequence = ()) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rarebag._data import Matrix, Schema, learn_schema
 from rarebag._data.column import DATE, DURATION, MISSING, NUMBER, ZONED_DATE
+from rarebag._features.frames import as_list
 from rarebag._features.history.durations import read_duration, rounded
 from rarebag._features.history.ledger import Ledger
 from rarebag._features.history.reading import OWNER, Columns, Rows, numbers_in
@@ -24,7 +25,7 @@ def choose_columns(X: Any, time: Any, keys: Any, values: Any) -> tuple[Columns, 
     outline = Schema.of_columns(X)
     time_position = outline.position(time, "time")
     key_positions = [
-        [outline.position(column, "keys") for column in _as_list(key)] for key in _as_list(keys)
+        [outline.position(column, "keys") for column in as_list(key)] for key in as_list(keys)
     ]
     if not key_positions or not all(key_positions):
         raise ValueError(f"keys must name at least one column for each key, but it is {keys!r}.")
@@ -32,7 +33,7 @@ def choose_columns(X: Any, time: Any, keys: Any, values: Any) -> tuple[Columns, 
         taken = {time_position}.union(*key_positions)
         followed = [j for j in range(outline.n_features) if j not in taken]
     else:
-        named = [] if values is None else _as_list(values)
+        named = [] if values is None else as_list(values)
         followed = [outline.position(column, "values") for column in named]
     learned, matrix = learn_schema(X, only=[time_position, *followed])
     if is_auto:
@@ -59,10 +60,6 @@ def choose_columns(X: Any, time: Any, keys: Any, values: Any) -> tuple[Columns, 
     if read & learned.categories.keys():  # their values are wanted, not their codes
         matrix = schema.read(X, OWNER)
     return Columns(schema, time_position, key_positions, followed), matrix
-
-
-def _as_list(value: Any) -> list:
-    return list(value) if np.iterable(value) and not isinstance(value, str) else [value]
 
 
 def _require(schema: Schema, j: int, parameter: str, wanted: str, kinds: tuple) -> None:
@@ -101,7 +98,7 @@ def read_half_lives(half_lives: Any, *, is_date: bool) -> list[float] | None:
     """Return the half-lives that the user gave, shortest first, or None for "auto"."""
     if isinstance(half_lives, str) and half_lives == "auto":
         return None
-    lengths = {read_duration(each, "half_lives", is_date=is_date) for each in _as_list(half_lives)}
+    lengths = {read_duration(each, "half_lives", is_date=is_date) for each in as_list(half_lives)}
     if not lengths or 0 in lengths:
         raise ValueError(f"half_lives must be durations above zero, but it is {half_lives!r}.")
     return sorted(lengths)

@@ -15,7 +15,7 @@ _SECONDS = {
     for symbol, name, seconds in [("W", "weeks", 7 * 86400), *_UNITS]
     for spelling in (symbol.lower(), name, name[:-1])
 }
-_SPELLING = re.compile(r"(\d+\.?\d*) ?([a-z]+)")
+_SPELLING = re.compile(rf"(\d+\.?\d*) ?({'|'.join(_SECONDS)})")
 
 
 def read_duration(value: Any, parameter: str, *, is_date: bool) -> float:
@@ -25,9 +25,8 @@ def read_duration(value: Any, parameter: str, *, is_date: bool) -> float:
         value = value.astype("m8[us]").item()
     if isinstance(value, dt.timedelta):
         length = value.total_seconds()
-    elif isinstance(value, str):
-        if (found := _SPELLING.fullmatch(value.strip().lower())) and found[2] in _SECONDS:
-            length = float(found[1]) * _SECONDS[found[2]]
+    elif isinstance(value, str) and (found := _SPELLING.fullmatch(value.strip().lower())):
+        length = float(found[1]) * _SECONDS[found[2]]
     if isinstance(value, Real) and not isinstance(value, bool):
         length = float(value) if value == 0 or not is_date else None
     elif length and not is_date:

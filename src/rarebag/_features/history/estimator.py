@@ -15,6 +15,7 @@ from rarebag._features.history.fitting import Replay, empty_logbook
 from rarebag._features.history.ledger import Ledger
 from rarebag._features.history.logbook import Logbook
 from rarebag._features.history.reading import OWNER, Columns
+from rarebag._runtime import in_memory, is_dask
 
 
 class History(TableTransformer):
@@ -124,6 +125,12 @@ class History(TableTransformer):
             X with the new columns at its right, of the same kind and in the same order.
         """
         logbook = self._fitted
+        if is_dask(X):
+            log, scratch = _partitioned(X), logbook.copy()
+            for rows, _ in log.parts(logbook.columns):
+                log.set_aside(scratch, rows, None)
+                scratch.update(rows)
+            return log.with_features(logbook)
         table = X if as_records(X) else logbook.schema.align(X, OWNER)
         return with_columns(table, logbook.new_names, logbook.features(logbook.columns.read(table)))
 
@@ -141,7 +148,13 @@ class History(TableTransformer):
             This transformer.
         """
         logbook = self._fitted
-        logbook.update(logbook.columns.read(X))
+        if is_dask(X):
+            logbook = logbook.copy()  # a later partition may fail
+            for rows, _ in _partitioned(X).parts(logbook.columns):
+                logbook.update(rows)
+            self._model = logbook
+        else:
+            logbook.update(logbook.columns.read(X))
         return self
 
     def add_labels(self, X: Any, y: Any) -> Self:
@@ -164,10 +177,14 @@ class History(TableTransformer):
         logbook = self._fitted
         if logbook.delay is None:
             raise ValueError("This History uses no labels. Set label_delay, and fit it again.")
-        rows = logbook.columns.without_values.read(X)
-        logbook.add_labels(
-            *logbook.read_labels(rows, y if np.iterable(y) and not isinstance(y, str) else [y])
-        )
+        columns = logbook.columns.without_values
+        if is_dask(X):
+            parts = list(_partitioned(X, y).parts(columns, in_order=False))
+        else:
+            is_single = isinstance(y, str) or not np.iterable(y)
+            parts = [(columns.read(X), [y] if is_single else in_memory(y))]
+        for rows, is_event in [logbook.read_labels(*part) for part in parts]:
+            logbook.add_labels(rows, is_event)
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -212,8 +229,22 @@ class History(TableTransformer):
         names = [key[0] if len(key) == 1 else key for key in keys]
         return dict(zip(names, logbook.ledgers, strict=True))
 
+    def _fit_partitions(self, X: Any, y: Any, *, describe: bool) -> Any:
+        log = _partitioned(X, None if self.label_delay is None else y)
+        columns, _ = choose_columns(log.first_table(), self.time, self.keys, self.values)
+        logbook = empty_logbook(columns, log.parts(columns), self.half_lives, self.label_delay)
+        replay = Replay(logbook)
+        for rows, labels in log.parts(columns):
+            if describe:
+                log.set_aside(logbook, rows, labels)
+            replay.add(rows, labels, describe=False)
+        self._model = replay.finish()
+        return log.with_features(logbook) if describe else None
+
     def _fit(self, X: Any, y: Any, *, describe: bool) -> Any:
-        table = training_table(X)
+        if is_dask(X):
+            return self._fit_partitions(X, y, describe=describe)
+        table, y = training_table(X), in_memory(y)
         columns, matrix = choose_columns(table, self.time, self.keys, self.values)
         rows = columns.rows_of(table, matrix)
         replay = Replay(empty_logbook(columns, [(rows, y)], self.half_lives, self.label_delay))
@@ -236,3 +267,9 @@ class History(TableTransformer):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.label_delay is not None
         return tags
+
+
+def _partitioned(X: Any, y: Any = None) -> Any:
+    from rarebag._features.history.partitioned import PartitionedLog
+
+    return PartitionedLog(X, y)

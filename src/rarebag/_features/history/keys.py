@@ -1,15 +1,18 @@
 """Read key columns, so that a key is the same from every table library and in a dict."""
 
+from collections.abc import Iterable
 from numbers import Number
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from rarebag._data.column import is_null
+from rarebag._data.libraries import is_arrow_column, read_column
 from rarebag._data.sources import Source, cells_of
 from rarebag._data.vectors import group_codes
 
 _PRESENT, _ABSENT = np.zeros(1, np.int64), np.full(1, -1, np.int64)
+_NO_KEY = "A key must be text or a number, but one is a list, a dict or the like."
 _SEPARATOR = "\x1f"  # ASCII's unit separator
 
 
@@ -38,11 +41,11 @@ def name_of(value: Any) -> int | str | None:
     if isinstance(value, (Number, np.bool_)) and value % 1 == 0:  # type: ignore[operator]
         return int(value)  # type: ignore[call-overload]
     if type(value).__hash__ is None:
-        raise TypeError(f"A key must be text or a number, but one is a {type(value).__name__}.")
+        raise TypeError(_NO_KEY)
     return str(value)
 
 
-def keys_of_row(values: list[Any]) -> Keys:
+def keys_of_row(values: Iterable[Any]) -> Keys:
     """Return one row's key from its values in the key's columns."""
     names = list(map(name_of, values))
     if None in names:
@@ -68,15 +71,30 @@ def keys_of_columns(columns: list[Any]) -> Keys:
 
 
 def _read(column: Any) -> Keys:
-    codes = group_codes(column)
+    try:
+        codes = group_codes(column)
+    except ValueError:
+        raise TypeError(_NO_KEY) from None
     example = np.full(int(codes.max()) + 2, -1)  # the last place is for missing values
     example[codes] = np.arange(len(codes))
     used = np.flatnonzero(example[:-1] >= 0)
+    renumbered = np.full(len(example), -1, np.int64)
+    if (numbers := _integers(column)) is not None:  # each is its own name
+        renumbered[used] = np.arange(len(used))
+        return Keys(numbers[example[used]].tolist(), renumbered[codes])
     source = Source(None, (len(codes), 1), [column])
     positions: dict[Any, int] = {None: -1}
-    renumbered = np.full(len(example), -1, np.int64)
     renumbered[used] = [
         positions.setdefault(name_of(cell), len(positions) - 1)
         for cell in cells_of(source, example[used], np.zeros(len(used), np.intp))
     ]
     return Keys(list(positions)[1:], renumbered[codes])
+
+
+def _integers(column: Any) -> np.ndarray | None:
+    """Return a column's values if it has an integer type and none is missing."""
+    held = str(column.type if is_arrow_column(column) else column.dtype).lower()
+    if not held.startswith(("int", "uint")) or held.startswith("interval"):
+        return None
+    values = read_column(column).values
+    return values if values.dtype.kind in "iu" else None

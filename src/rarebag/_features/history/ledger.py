@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import partial
-from itertools import compress, repeat
+from itertools import compress, count, repeat
 from math import inf, log, nan
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ from rarebag._runtime.engines import Kernels
 HALF_LIVES_REMEMBERED = 10
 NO_FEATURES = np.empty((0, 0), np.float32)
 _PATIENCE = 0.5  # seconds, about what it takes to load Numba and its cache
+_SECONDS_TO_COMPILE = 3.0
 _SECONDS_PER_FIELD = 5e-7  # of a record, for each row in plain Python
 
 kernels = Kernels("rarebag._features.history.compiled", patience=_PATIENCE)
@@ -99,12 +100,7 @@ class Ledger:
     def _sweep(self, time: float) -> None:
         """Count the labels that are due, and drop the keys that have faded. No feature changes."""
         records = self.records[: len(self.slots) + 1].copy()
-        waiting = np.flatnonzero(records[:, HEAD] != NONE)
-        fresh = np.empty((self.queue_size, 3))
-        self._kernel("compact", self.queue_size)(
-            records, self.queue, *self._constants, waiting, time, self.n_values, fresh
-        )
-        size = int(records[:, CURSOR].max()) + 1
+        queue = self._compacted(records, time)
         latest = records[:, LAST_ROW : LAST_NON_EVENT + 1].max(axis=1)
         latest = np.where(records[:, ROWS_NOW] > 0, records[:, NOW], latest)
         is_kept = (time - latest <= self.memory) | (records[:, HEAD] != NONE)
@@ -112,16 +108,31 @@ class Ledger:
         slots = self.slots
         if not is_kept.all():
             slots, records = _numbered(compress(slots, is_kept[1:].tolist())), records[is_kept]
-        self.slots, self.records, self.swept = slots, records, time
-        self.queue, self.queue_size = fresh[:size].copy(), size
-        self.swept_size = size
+        self._replace(slots, records, queue, time)
 
-    def copy(self) -> Self:
-        """Return a ledger that shares nothing with this one."""
+    def _compacted(self, records: np.ndarray, time: float) -> np.ndarray:
+        """Return a queue of only the labels for which `records` wait, and link them to it."""
+        waiting = np.flatnonzero(records[:, HEAD] != NONE)
+        fresh = np.empty((self.queue_size, 3))
+        self._kernel("compact", self.queue_size)(
+            records, self.queue, *self._constants, waiting, time, self.n_values, fresh
+        )
+        return fresh[: int(records[:, CURSOR].max()) + 1].copy()
+
+    def _replace(self, slots: dict, records: np.ndarray, queue: np.ndarray, swept: float) -> None:
+        self.slots, self.records, self.queue, self.swept = slots, records, queue, swept
+        self.queue_size = self.swept_size = len(queue)
+
+    def copy(self, only: Keys | None = None) -> Self:
+        """Return a ledger that shares nothing with this one, and may have `only` some keys."""
+        if only is None:
+            slots, records = dict(self.slots), self.records[: len(self.slots) + 1].copy()
+            queue = self.queue[: self.queue_size].copy()
+        else:
+            slots, records = _numbered(only.names), self.records[np.append(0, self._find(only))]
+            queue = self._compacted(records, -inf)
         other = type(self)(self.half_lives, self.n_values, self.delay)
-        other.slots, other.records = dict(self.slots), self.records[: len(self.slots) + 1].copy()
-        other.queue, other.queue_size = self.queue[: self.queue_size].copy(), self.queue_size
-        other.swept, other.swept_size = self.swept, self.swept_size
+        other._replace(slots, records, queue, self.swept)
         return other
 
     def to_state(self) -> dict[str, Any]:
@@ -140,10 +151,8 @@ class Ledger:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Rebuild a ledger from `to_state`."""
         ledger = cls(state["half_lives"], state["n_values"], state["delay"])
-        ledger.slots, ledger.swept = _numbered(json.loads(state["keys"])), state["swept"]
-        ledger.records = np.array(state["records"], np.float64, order="C")
-        ledger.queue = np.array(state["queue"], np.float64, order="C")
-        ledger.queue_size = ledger.swept_size = len(ledger.queue)
+        records, queue = (np.array(state[name], float, order="C") for name in ("records", "queue"))
+        ledger._replace(_numbered(json.loads(state["keys"])), records, queue, state["swept"])
         return ledger
 
     def check(self) -> None:
@@ -153,24 +162,27 @@ class Ledger:
         if self.records.shape != shape or not ((links >= NONE) & (links < self.queue_size)).all():
             raise ValueError("its records do not fit its keys and labels")
 
-    def _find(self, keys: Keys) -> list[int]:
-        return list(map(self.slots.get, keys.names, repeat(0)))
+    def _find(self, keys: Keys) -> np.ndarray:
+        return np.fromiter(map(self.slots.get, keys.names, repeat(0)), np.intp, len(keys.names))
 
-    def _store(self, keys: Keys, slots: list[int], records: np.ndarray) -> None:
-        new = {}
-        if 0 in slots:
-            for i, slot in enumerate(slots):
-                if not slot:
-                    slots[i] = new[keys.names[i]] = len(self.slots) + len(new) + 1
-            self.records = _with_room(self.records, len(self.slots) + len(new) + 1)
+    def _store(self, keys: Keys, slots: np.ndarray, records: np.ndarray) -> None:
+        first = len(self.slots) + 1
+        end = first + len(slots) - np.count_nonzero(slots)
+        if end > first:
+            is_new = slots == 0
+            slots[is_new] = np.arange(first, end)
+            self.records = _with_room(self.records, end)
+            self.slots.update(zip(compress(keys.names, is_new.tolist()), count(first)))
         self.records[slots] = records
-        self.slots.update(new)
 
     def _kernel(self, name: str, n_rows: int) -> Callable:
         work = n_rows * self.records.shape[1] * _SECONDS_PER_FIELD
-        if compiled := kernels.get(work, can_wait=work > _PATIENCE):
-            return getattr(compiled, name)
-        return partial(_interpreted, getattr(recurrence, name))
+        compiled = kernels.get(work, can_wait=work > _PATIENCE)
+        if compiled is None and work > _SECONDS_TO_COMPILE:
+            compiled = kernels.wait()
+        if compiled is None:
+            return partial(_interpreted, getattr(recurrence, name))
+        return getattr(compiled, name)
 
 
 def _interpreted(function: Callable, *arguments: Any) -> None:
@@ -187,4 +199,4 @@ def _with_room(array: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def _numbered(names: Any) -> dict[Any, int]:
-    return {name: slot for slot, name in enumerate(names, 1)}
+    return dict(zip(names, count(1)))

@@ -1,7 +1,9 @@
 """All that a History has recorded, and the rules for adding to it."""
 
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import inf
 from threading import Lock
@@ -13,12 +15,15 @@ from rarebag._data import Schema
 from rarebag._data.sources import listed
 from rarebag._features.frames import input_names
 from rarebag._features.history.durations import spell_duration, unit_of
+from rarebag._features.history.keys import Keys
 from rarebag._features.history.ledger import NO_FEATURES, Ledger
 from rarebag._features.history.naming import feature_names
 from rarebag._features.history.reading import Columns, Rows, known_labels
+from rarebag._runtime.threads import count_threads
 
 # Requests that are served side by side overtake each other, but by less than this many seconds.
 OVERTAKING = 60.0
+_ROWS_FOR_THREADS = 50_000  # fewer take about as long as starting threads does
 
 
 @dataclass(eq=False)
@@ -105,15 +110,22 @@ class Logbook:
 
     def add_labels(self, rows: Rows, is_event: np.ndarray) -> None:
         """Record labels."""
+
+        def add(key: int) -> None:
+            self.ledgers[key].add_labels(rows.keys[key], rows.times, is_event)
+
         with self._lock:
-            for ledger, keys in zip(self.ledgers, rows.keys, strict=True):
-                ledger.add_labels(keys, rows.times, is_event)
+            for_each_key(add, rows)
             self.last_label = float(rows.times.max(where=~is_event, initial=self.last_label))
 
-    def copy(self) -> Self:
-        """Return the state as it is between two updates."""
+    def copy(self, only: list[Keys] | None = None) -> Self:
+        """Return the state as it is between two updates, of all keys or `only` of these."""
         with self._lock:
-            return replace(self, ledgers=[ledger.copy() for ledger in self.ledgers])
+            wanted = only or [None] * len(self.ledgers)
+            return replace(self, ledgers=list(map(Ledger.copy, self.ledgers, wanted)))
+
+    def __reduce__(self) -> tuple:  # for Dask's workers; a lock cannot be pickled
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def check(self) -> None:
         """Raise if the parts of a loaded state do not fit together."""
@@ -123,21 +135,21 @@ class Logbook:
                 raise ValueError("its records do not fit its columns")
 
     def _advance(self, rows: Rows, features: list[np.ndarray], *, keep: bool) -> None:
+        def advance(key: int) -> None:
+            self.ledgers[key].advance(
+                rows.keys[key],
+                rows.times,
+                rows.values,
+                start=self.start,
+                unit=self._units[key],
+                features=features[key],
+                keep=keep,
+            )
+
         with self._lock:
             self._refuse_earlier(rows)
             self._warn_if_stale(rows.times)
-            for ledger, keys, unit, own in zip(
-                self.ledgers, rows.keys, self._units, features, strict=True
-            ):
-                ledger.advance(
-                    keys,
-                    rows.times,
-                    rows.values,
-                    start=self.start,
-                    unit=unit,
-                    features=own,
-                    keep=keep,
-                )
+            for_each_key(advance, rows)
             if keep:
                 self.last_row = max(self.last_row, rows.times.item(-1))
                 for ledger in self.ledgers:
@@ -200,3 +212,14 @@ class Logbook:
 
     def _spelled(self, length: float) -> str:
         return spell_duration(length, is_date=self.columns.is_date, digits=2)
+
+
+def for_each_key(function: Callable[[int], None], rows: Rows) -> None:
+    """Call a function with each key's position, side by side if the rows are many."""
+    keys = range(len(rows.keys))
+    if len(rows.times) < _ROWS_FOR_THREADS:
+        for key in keys:
+            function(key)
+    else:
+        with ThreadPoolExecutor(count_threads(-1)) as threads:
+            list(threads.map(function, keys))

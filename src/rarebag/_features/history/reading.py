@@ -11,9 +11,9 @@ from rarebag._data import Matrix, Schema, column_of
 from rarebag._data.column import NUMBER
 from rarebag._data.labels import read_labels
 from rarebag._data.matrix import CastMatrix, ColumnMatrix
-from rarebag._data.records import as_records, columns_of
-from rarebag._data.sources import listed, open_table
+from rarebag._data.records import as_records
 from rarebag._data.vectors import open_vector, read_vector
+from rarebag._features.frames import raw_columns, refuse_misspelling
 from rarebag._features.history.keys import Keys, keys_of_columns, keys_of_row
 
 OWNER = "History"
@@ -53,6 +53,10 @@ class Columns:
         unread = [j for j in range(self.schema.n_features) if j != self.time]
         return replace(self, schema=replace(self.schema, unread=unread), values=[])
 
+    @cached_property
+    def _key_names(self) -> list[list]:
+        return [list(map(self.schema.label, key)) for key in self.keys]
+
     def read(self, X: Any) -> Rows:
         """Read a later table, or dicts."""
         records = as_records(X)
@@ -61,9 +65,11 @@ class Columns:
         numbers, row = self.schema.read(X, OWNER)[0], records[0]
         if not isfinite(numbers[self.time]):
             self._refuse_times(numbers[[self.time]])
-        headers: Any = self.schema.headers
-        self._refuse_misspelt_keys(row)
-        keys = [keys_of_row([row.get(headers[j]) for j in key]) for key in self.keys]
+        keys = []
+        for names in self._key_names:
+            keys.append(key := keys_of_row(map(row.get, names)))
+            if not key.names:
+                refuse_misspelling(row, self.schema, names)
         times = numbers[self.time : self.time + 1]
         return Rows(times, numbers.take(self.values)[None], keys, slice(None))
 
@@ -75,39 +81,11 @@ class Columns:
         values = np.empty((len(times), len(self.values)))
         for i, j in enumerate(self.values):
             values[:, i] = numbers_in(matrix, j)
-        cells = self._key_columns(X)
-        keys = [keys_of_columns([cells[j] for j in key]) for key in self.keys]
+        keys = [keys_of_columns(raw_columns(X, self.schema, key)) for key in self.keys]
         if (times[1:] >= times[:-1]).all():
             return Rows(times, values, keys, slice(None))
         order = np.argsort(times, kind="stable")
         return Rows(times, values, keys, order).take(order)
-
-    def _key_columns(self, X: Any) -> dict[int, Any]:
-        positions = sorted({j for key in self.keys for j in key})
-        headers: Any = self.schema.headers
-        if records := as_records(X):
-            for row in records:
-                self._refuse_misspelt_keys(row)
-            columns = columns_of(records, headers)
-            return {j: columns[j] for j in positions}
-        source = open_table(X)
-        places = positions
-        if headers and (given := source.headers()):
-            if absent := [headers[j] for j in positions if headers[j] not in given]:
-                raise ValueError(f"X lacks the key column {listed(absent)}.")
-            places = [given.index(headers[j]) for j in positions]
-        is_list = isinstance(source.data, list)
-        columns = [source.data[j] if is_list else column_of(source.data, j) for j in places]
-        return dict(zip(positions, columns, strict=True))
-
-    def _refuse_misspelt_keys(self, row: Any) -> None:
-        headers: Any = self.schema.headers
-        absent = [headers[j] for key in self.keys for j in key if headers[j] not in row]
-        if absent and (unknown := sorted(map(str, row.keys() - headers))):
-            raise ValueError(
-                f"A row has {listed(unknown)}, which is no column, but lacks {listed(absent)}. "
-                "Check the spelling, or pass None for a missing key."
-            )
 
     def _refuse_times(self, times: np.ndarray) -> None:
         missing = np.flatnonzero(~np.isfinite(times))
