@@ -22,6 +22,7 @@ class Workload:
     n_seeds: int = 3
     methods: tuple[str, ...] = tuple(METHODS)
     scale: float = 1.0  # shrinks every synthetic table, to try the code out
+    folder: str | None = None  # its `logs` and `text` folders have more tables
 
     @classmethod
     def from_folder(cls, folder, **options):
@@ -31,7 +32,7 @@ class Workload:
             {name: partial(tables.load, path) for name, path in found.items()}
             for found in tables.find_tables(folder)
         )
-        return cls(binary, multiclass, **options)
+        return cls(binary, multiclass, folder=folder, **options)
 
     @property
     def seeds(self):

@@ -74,7 +74,7 @@ def test_a_request_that_was_overtaken_is_served_unless_its_own_key_moved_on(fitt
         (lambda row: row | {"time": "yesterday"}, "'time'"),
         (lambda row: row | {"amount": "much"}, "'amount'"),
         (lambda row: row | {"shop": ["a"]}, "A key must be text or a number"),
-        (lambda row: {name.replace("shop", "store"): row[name] for name in row}, "'store'"),
+        (lambda row: {name.replace("shop", "Shop"): row[name] for name in row}, "'Shop'"),
     ],
 )
 def test_a_failed_update_changes_nothing(fitted, row, spoil, message):

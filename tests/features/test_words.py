@@ -158,5 +158,5 @@ def test_bad_input_is_named():
         WordRisk(["amount"]).fit(X, y)
     with pytest.raises(ValueError, match="one class"):
         WordRisk().fit(X, 0 * y)
-    with pytest.raises(ValueError, match="'notes'"):
+    with pytest.warns(UserWarning, match="'notes'"):
         WordRisk().fit(X, y).transform({"notes": "a b", "amount": 1})

@@ -1,6 +1,6 @@
 """Put new columns into the kind of table that the user gave."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.lib.recfunctions import append_fields, drop_fields
 from scipy import sparse
 
 from rarebag._data import Schema, column_of
-from rarebag._data.records import as_records, columns_of
+from rarebag._data.records import as_records, check_keys, columns_of
 from rarebag._data.sources import listed, open_table
 
 
@@ -18,7 +18,8 @@ def training_table(X: Any) -> Any:
     if not (records := as_records(X)):
         return X
     names = list({name: None for row in records for name in row})
-    return np.asarray(np.rec.fromarrays(columns_of(records, names), names=names))
+    rows = zip(*columns_of(records, names), strict=True)
+    return np.array(list(rows), [(name, object) for name in names])
 
 
 def as_list(value: Any) -> list:
@@ -28,12 +29,10 @@ def as_list(value: Any) -> list:
 
 def raw_columns(X: Any, schema: Schema, positions: list[int]) -> list[Any]:
     """Return some of the training table's columns from this one, as its library holds them."""
-    names = list(map(schema.label, positions))
+    names: list = list(map(schema.label, positions))
     if records := as_records(X):
-        columns = columns_of(records, schema.headers)
-        for row in records:
-            refuse_misspelling(row, schema, names)
-        return [columns[j] for j in positions]
+        check_keys(records, schema.headers, set(names))
+        return columns_of(records, names)
     source = open_table(X)
     if schema.headers and (given := source.headers()):
         if absent := [name for name in names if name not in given]:
@@ -41,16 +40,6 @@ def raw_columns(X: Any, schema: Schema, positions: list[int]) -> list[Any]:
         positions = list(map(given.index, map(str, names)))
     is_list = isinstance(source.data, list)
     return [source.data[j] if is_list else column_of(source.data, j) for j in positions]
-
-
-def refuse_misspelling(row: Mapping, schema: Schema, needed: list) -> None:
-    """Raise if a dict lacks a column that is needed, and has a key that is no column."""
-    absent = [name for name in needed if name not in row]
-    if absent and (unknown := sorted(map(str, row.keys() - (schema.headers or ())))):
-        raise ValueError(
-            f"A row has {listed(unknown)}, which is no column, but lacks {listed(absent)}. "
-            "Check the spelling, or pass None for a missing value."
-        )
 
 
 def with_columns(table: Any, names: list[str], columns: np.ndarray, drop: Sequence = ()) -> Any:

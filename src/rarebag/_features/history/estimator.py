@@ -257,7 +257,7 @@ class History(TableTransformer):
 
     def __getstate__(self) -> dict[str, Any]:
         # Another thread may update this one while it is being written.
-        still = object.__new__(type(self))
+        still: Any = object.__new__(type(self))
         vars(still).update(vars(self))
         if hasattr(self, "_model"):
             still._model = self._model.copy()

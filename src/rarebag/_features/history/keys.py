@@ -38,8 +38,8 @@ def name_of(value: Any) -> int | str | None:
         return int(text) if is_whole and str(int(text)) == text else text or None
     if is_null(value):
         return None
-    if isinstance(value, (Number, np.bool_)) and value % 1 == 0:  # type: ignore[operator]
-        return int(value)  # type: ignore[call-overload]
+    if issubclass(type(value), (Number, np.bool_)) and value % 1 == 0:
+        return int(value)
     if type(value).__hash__ is None:
         raise TypeError(_NO_KEY)
     return str(value)

@@ -167,7 +167,7 @@ class Ledger:
 
     def _store(self, keys: Keys, slots: np.ndarray, records: np.ndarray) -> None:
         first = len(self.slots) + 1
-        end = first + len(slots) - np.count_nonzero(slots)
+        end = first + len(slots) - int(np.count_nonzero(slots))
         if end > first:
             is_new = slots == 0
             slots[is_new] = np.arange(first, end)

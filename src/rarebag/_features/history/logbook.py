@@ -121,7 +121,7 @@ class Logbook:
     def copy(self, only: list[Keys] | None = None) -> Self:
         """Return the state as it is between two updates, of all keys or `only` of these."""
         with self._lock:
-            wanted = only or [None] * len(self.ledgers)
+            wanted: list = only or [None] * len(self.ledgers)
             return replace(self, ledgers=list(map(Ledger.copy, self.ledgers, wanted)))
 
     def __reduce__(self) -> tuple:  # for Dask's workers; a lock cannot be pickled

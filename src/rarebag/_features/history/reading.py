@@ -11,9 +11,9 @@ from rarebag._data import Matrix, Schema, column_of
 from rarebag._data.column import NUMBER
 from rarebag._data.labels import read_labels
 from rarebag._data.matrix import CastMatrix, ColumnMatrix
-from rarebag._data.records import as_records
+from rarebag._data.records import as_records, check_keys
 from rarebag._data.vectors import open_vector, read_vector
-from rarebag._features.frames import raw_columns, refuse_misspelling
+from rarebag._features.frames import raw_columns
 from rarebag._features.history.keys import Keys, keys_of_columns, keys_of_row
 
 OWNER = "History"
@@ -62,14 +62,14 @@ class Columns:
         records = as_records(X)
         if not records or len(records) > 1:
             return self.rows_of(X, self.schema.read(X, OWNER))
-        numbers, row = self.schema.read(X, OWNER)[0], records[0]
+        numbers, row = self.schema.read(X, OWNER)[:][0], records[0]
         if not isfinite(numbers[self.time]):
             self._refuse_times(numbers[[self.time]])
         keys = []
         for names in self._key_names:
             keys.append(key := keys_of_row(map(row.get, names)))
             if not key.names:
-                refuse_misspelling(row, self.schema, names)
+                check_keys(records, self.schema.headers, set(names))
         times = numbers[self.time : self.time + 1]
         return Rows(times, numbers.take(self.values)[None], keys, slice(None))
 

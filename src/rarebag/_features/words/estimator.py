@@ -227,7 +227,7 @@ def _read_texts(native: Any, schema: Schema, j: int, *, in_fit: bool) -> tuple[l
         if column.kind not in (TEXT, MIXED) or column.levels is None:
             raise ValueError(f"holds {column.kind}, but WordRisk needs text.")
     except (TypeError, ValueError) as error:
-        raise schema.blame(j, error) from None
+        raise type(error)(f"Column {schema.label(j)!r} {error}") from None
     texts = column.levels.tolist()
     is_missing = np.array([not text.strip() for text in texts] + [True])
     return texts, np.where(is_missing[column.values], -1, column.values)
