@@ -18,7 +18,7 @@ from rarebag._prior import Sigmoid
 _TOLERANCE = 1e-2  # twice the loss still to gain, in events; sampling noise is 1 a coefficient
 _MAX_GUESSED_COLUMNS, _GUESS_ROWS = 1000, 2000
 _HESSIAN_ROWS = 2**14
-_FLAT = 1e-9  # a precision that only keeps the Hessian invertible
+FLAT = 1e-9  # a precision that only keeps the Hessian invertible
 
 
 class Prior(NamedTuple):
@@ -61,6 +61,16 @@ def gram(X: Any, weight: NDArray) -> NDArray:
         product = rooted.T @ rooted
         total += product.toarray() if sparse.issparse(product) else product
     return total
+
+
+def quadratic_forms(X: Any, matrix: NDArray) -> NDArray:
+    """Return ``x @ matrix @ x`` for each row."""
+    forms = np.empty(X.shape[0])
+    for start in range(0, len(forms), _HESSIAN_ROWS):
+        rows = X[start : start + _HESSIAN_ROWS]
+        products = rows.multiply(rows @ matrix) if sparse.issparse(X) else rows * (rows @ matrix)
+        forms[start : start + _HESSIAN_ROWS] = np.ravel(products.sum(axis=1))
+    return forms
 
 
 def in_memory(X: Any, y: NDArray, weight: NDArray, offset: NDArray, *, exact: bool) -> Callable:
@@ -124,7 +134,7 @@ def fit_on_scores(
     weight: NDArray,
     *,
     offset: NDArray | float = 0.0,
-    slope_precision: float = _FLAT,
+    slope_precision: float = FLAT,
 ) -> Sigmoid:
     """Regress `y` on the scores, with a normal prior of this precision on a slope of 1."""
     centre = np.average(scores, weights=weight)
@@ -132,7 +142,7 @@ def fit_on_scores(
     terms = np.array([centred, np.ones(len(y))]).T
     # With the scores in the offset, the prior is around zero: the coefficient is the slope less 1.
     at = in_memory(terms, y, weight, centred + offset, exact=True)
-    prior = Prior(precision=np.array([slope_precision, _FLAT]), signs=np.zeros(2))
+    prior = Prior(precision=np.array([slope_precision, FLAT]), signs=np.zeros(2))
     # Scores that are about right converge from the identity in a step or two, and others from a
     # constant.
     identity = np.array([0.0, centre])

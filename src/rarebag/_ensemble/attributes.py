@@ -1,5 +1,6 @@
 """The ensemble's fitted attributes."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -99,7 +100,13 @@ class FittedAttributes(RiskClassifier):
     @property
     def coef_(self) -> NDArray:
         """The coefficients of `coef_names_` in the user's units, with a row for each logit."""
-        return coefficients(self._fitted, "coef_")[1]
+        coef = coefficients(self._fitted, "coef_")[1]
+        # scikit-learn's selectors take any coef_ to have an entry for each column, and turn to
+        # feature_importances_ only where there is none. No tag tells them otherwise.
+        asker = sys._getframe(1).f_globals.get("__name__", "")
+        if asker.startswith("sklearn.feature_selection") and coef.shape[1] != self.n_features_in_:
+            raise AttributeError("coef_ has more terms than columns: use feature_importances_.")
+        return coef
 
     @property
     def intercept_(self) -> NDArray:
@@ -109,4 +116,5 @@ class FittedAttributes(RiskClassifier):
     @property
     def coef_names_(self) -> NDArray:
         """What `coef_` weighs: numeric columns, flags for missing values, then categories."""
-        return np.array(self._fitted.pools[0].coefficients(self._fitted.schema)[0], dtype=object)
+        model = self._fitted
+        return np.array(model.pools[0].coefficients(model.schema, model.pools)[0], dtype=object)

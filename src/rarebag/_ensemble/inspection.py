@@ -132,7 +132,7 @@ class Inspection(FittedAttributes):
         """
         model = self._fitted
         return model.pools[0].to_logistic(
-            model.schema, model.classes, lambda: coefficients(model, "An export")[1:]
+            model.schema, model.pools, model.classes, lambda: coefficients(model, "An export")[1:]
         )
 
     def encode(self, X: Any) -> Any:

@@ -15,13 +15,19 @@ from rarebag._prior import Sigmoid
 
 
 class Estimates(NamedTuple):
-    """Coefficients with their standard errors; the intercept comes first."""
+    """A logistic model's terms, the intercept first."""
 
     terms: list[str]
-    coefficients: NDArray
-    errors: NDArray  # NaN for a reference level
-    penalty: float
+    fitted: NDArray  # the pool's own coefficients
+    estimated: NDArray | None  # of the true ones, if there were events enough
+    errors: NDArray
+    remarks: list[str]  # "reference", "fixed" or "aliased" for a term with no error, or else ""
+    method: str
     error_kind: str
+    n_clusters: int
+    training_rate: float | None
+    penalty: float
+    time: str | None  # the column whose effect the pool adds
 
 
 @dataclass(eq=False)
@@ -75,7 +81,7 @@ class Pool(ABC):
             f"{type(self.estimators[0]).__name__}. Use a model-agnostic explainer instead."
         )
 
-    def coefficients(self, schema: Schema) -> tuple[list[str], NDArray, float]:
+    def coefficients(self, schema: Schema, pools: list) -> tuple[list[str], NDArray, float]:
         """Return the names of a linear score's terms, their coefficients and its intercept."""
         raise AttributeError('Coefficients need logistic members: use estimator="logistic".')
 
@@ -96,7 +102,9 @@ class Pool(ABC):
             "For logistic members, use to_logistic."
         )
 
-    def to_logistic(self, schema: Schema, classes: NDArray, coefficients: Callable) -> Any:
+    def to_logistic(
+        self, schema: Schema, pools: list, classes: NDArray, coefficients: Callable
+    ) -> Any:
         """Return the ``LogisticRegression`` whose terms and intercepts are ``coefficients()``."""
         raise ValueError(
             'to_logistic needs logistic members: estimator="logistic" or a LogisticRegression. '

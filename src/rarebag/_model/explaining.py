@@ -38,7 +38,7 @@ def toward_event(model: Model, block: Block) -> Any:
 def coefficients(model: Model, purpose: str) -> tuple[list[str], NDArray, NDArray]:
     """Return the terms' names, their coefficients with a row for each logit, and the intercepts."""
     names, coefs, intercepts = zip(
-        *(p.coefficients(model.schema) for p in model.pools), strict=True
+        *(p.coefficients(model.schema, model.pools) for p in model.pools), strict=True
     )
     matrix, shifts = model.calibration.linear_form(purpose)
     coef = matrix @ np.array(coefs)

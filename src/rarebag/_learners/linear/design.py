@@ -17,7 +17,7 @@ _TAIL, _WILD = 0.01, 5  # a wild column reaches this many times its usual range 
 
 @dataclass(eq=False)
 class LinearDesign:
-    """The numeric columns, then a flag for each that had gaps, then one column a category.
+    """The numeric columns, a flag for each that had missing values, then one column a category.
 
     A missing number takes its column's `centre`. A missing category sets no column, except in the
     table's columns that are `apart`, which have a last level for it.
@@ -52,15 +52,15 @@ class LinearDesign:
         """Return the design with centres, scales and flags learned from these rows."""
         X = self._numbers(block)
         present = np.full(X.shape[1], weight.sum())
-        gaps = self._take_gaps(X)
-        if gaps is not None:
-            present = np.maximum(present - weight @ gaps, 1e-9 * present)
+        missing = self._take_missing(X)
+        if missing is not None:
+            present = np.maximum(present - weight @ missing, 1e-9 * present)
         centre = weight @ X / present
         nonzero = weight @ (X != 0)
         if sparse.issparse(X):
             squares = np.maximum(weight @ X.power(2) - present * centre**2, 0)
         else:
-            squares = weight @ ((X - centre) ** 2 * (1 if gaps is None else ~gaps))
+            squares = weight @ ((X - centre) ** 2 * (1 if missing is None else ~missing))
         # This is the standard deviation, except that a mostly-zero column is measured by its
         # other values: a rare flag blown up to unit variance would escape the penalty.
         scale = np.sqrt(squares / np.maximum(nonzero, 1e-300))
@@ -72,7 +72,7 @@ class LinearDesign:
         few = counts < _FEW_VALUES
         if (seen := few & (counts > 0)).any():
             scale[few] = np.maximum(scale[few], np.median(scale[seen]))
-        flagged = np.flatnonzero(weight @ gaps) if gaps is not None else self.flagged
+        flagged = np.flatnonzero(weight @ missing) if missing is not None else self.flagged
         return replace(self, centre=centre, scale=scale, flagged=flagged)
 
     def clipped(self, block: Block, y: NDArray, unused: list[int]) -> Self | None:
@@ -103,17 +103,21 @@ class LinearDesign:
     def expand(self, block: Block) -> Block:
         """Return the design's columns, in the user's units; sparse if there are categories."""
         X = self._numbers(block)
-        gaps = self._take_gaps(X)
+        missing = self._take_missing(X)
         if sparse.issparse(X):
-            if gaps is None:
-                gaps = sparse.csr_matrix(X.shape)
+            if missing is None:
+                missing = sparse.csr_matrix(X.shape)
             else:
-                X = X + gaps.multiply(self.centre)
-            return sparse.hstack([X, gaps[:, self.flagged]], "csr") if len(self.flagged) else X
-        if gaps is not None:
-            np.copyto(X, self.centre, where=gaps)
+                X = X + missing.multiply(self.centre)
+            return sparse.hstack([X, missing[:, self.flagged]], "csr") if len(self.flagged) else X
+        if missing is not None:
+            np.copyto(X, self.centre, where=missing)
         if len(self.flagged):
-            flags = np.zeros((len(X), len(self.flagged))) if gaps is None else gaps[:, self.flagged]
+            flags = (
+                np.zeros((len(X), len(self.flagged)))
+                if missing is None
+                else missing[:, self.flagged]
+            )
             X = np.hstack([X, flags])
         return self._with_indicators(X, block) if self.n_levels.any() else X
 
@@ -146,7 +150,7 @@ class LinearDesign:
             else X.clip(*self.limits)
         )
 
-    def _take_gaps(self, X: Any) -> Any:
+    def _take_missing(self, X: Any) -> Any:
         """Set missing values to zero, and return where they were, if anywhere."""
         values = X.data if sparse.issparse(X) else X
         if np.isfinite(values).all():
@@ -157,25 +161,28 @@ class LinearDesign:
                 f"Column {self.labels[self.numeric[column]]!r} contains infinity, which a linear "
                 "model cannot weigh. Replace it with NaN or a finite number."
             )
-        gaps = np.isnan(values)
-        values[gaps] = 0
+        missing = np.isnan(values)
+        values[missing] = 0
         if sparse.issparse(X):
-            return sparse.csr_matrix((gaps * 1.0, X.indices, X.indptr), X.shape, copy=True)
-        return gaps
+            return sparse.csr_matrix((missing * 1.0, X.indices, X.indptr), X.shape, copy=True)
+        return missing
 
     def _with_indicators(self, X: NDArray, block: NDArray) -> sparse.csr_matrix:
         """Append the category columns. Every row gets the same number of entries."""
         categorical = np.flatnonzero(self.n_levels)
         n_rows, n_dense = X.shape
         codes = block[:, categorical]
-        for j in self.apart:  # gaps and unseen values change places
+        for j in self.apart:  # missing and unseen values change places
             own, last = codes[:, np.searchsorted(categorical, j)], self.n_levels[j] - 1
             own[:] = np.where(own == last, np.nan, np.fmin(own, last))
-        known = ~np.isnan(codes)
+        has_level = ~np.isnan(codes)
         data = np.empty((n_rows, n_dense + len(categorical)))
-        data[:, :n_dense], data[:, n_dense:] = X, known
+        data[:, :n_dense], data[:, n_dense:] = X, has_level
         columns = np.empty(data.shape, np.int32)
-        columns[:, :n_dense], columns[:, n_dense:] = np.arange(n_dense), np.where(known, codes, 0)
+        columns[:, :n_dense], columns[:, n_dense:] = (
+            np.arange(n_dense),
+            np.where(has_level, codes, 0),
+        )
         columns[:, n_dense:] += n_dense + (np.cumsum(self.n_levels) - self.n_levels)[categorical]
         rows = np.arange(n_rows + 1) * data.shape[1]
         return sparse.csr_matrix((data.ravel(), columns.ravel(), rows), (n_rows, len(self.sources)))

@@ -1,8 +1,9 @@
 """Fit logistic members."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,27 +15,30 @@ from rarebag._learners.generic import fit_clone
 from rarebag._learners.learner import Learner
 from rarebag._learners.levels import events_by_level, relative_variance
 from rarebag._learners.linear.design import LinearDesign
-from rarebag._learners.linear.pool import LinearPool
+from rarebag._learners.linear.inference import infer
+from rarebag._learners.linear.pool import SLIGHT_PENALTY, LinearPool
 from rarebag._learners.linear.scaling import MOST_DENSE_TERMS, Scaling
-from rarebag._learners.linear.whole_table import MOST_TERMS, fit_whole_table
+from rarebag._learners.linear.whole_table import MOST_TERMS, WholeTable
 from rarebag._learners.task import Task, known_log_odds
 from rarebag._learners.training import Job, Training
-from rarebag._newton import Prior, in_memory, log_loss, minimise
+from rarebag._newton import FLAT, Prior, in_memory, log_loss, minimise
 from rarebag._prior import Sigmoid, shift_to_rate
 from rarebag._runtime import Data
 
 _PLENTY = 15  # events for each coefficient, from which they need no shrinking
-_SLIGHT_PENALTY = 0.05  # it keeps a level without events finite
 _PENALTIES = (256.0, 64.0, 16.0, 4.0, 1.0, 0.25)
+_USUAL_PENALTY = 1.0  # scikit-learn's, for a fit that has no rows to choose one on
 _CLIPPING_MUST_LEAVE = 0.97  # of the held-out loss, since it makes the model harder to state
 _MANY_LEVELS, _PENALTY_ON_NOISE = 20, 1000.0
 
 
-class Path(NamedTuple):
-    """A member at each penalty: its coefficients with the intercept, and its held-out loss."""
+class Member(NamedTuple):
+    """One logistic regression, and what was chosen for it."""
 
-    coefs: list[NDArray]
-    losses: list[float]
+    coef: NDArray  # in the user's units, with the intercept last
+    design: LinearDesign
+    penalty: float
+    held_out_loss: float = 0.0
 
 
 class LinearLearner(Learner):
@@ -42,10 +46,9 @@ class LinearLearner(Learner):
 
     can_share = flags_all_gaps = True
     sample_rows = 30_000
-    clipped: Scaling | None = None  # of the design that held-out rows may prefer
 
     def __init__(self, instance: Any = None, overlay: Mapping[str, Any] | None = None) -> None:
-        self.instance, self.penalty = instance, _read_penalty(overlay or {})
+        self.instance, self.given_penalty = instance, _read_penalty(overlay or {})
 
     def prepare(self, task: Task, sample: Any) -> None:
         super().prepare(task, sample)
@@ -62,63 +65,108 @@ class LinearLearner(Learner):
             self.design.flagged = self.design.flagged[:0]
             return
         self.scaling = Scaling.of(self.design, self.unused, sample.X)
-        n_terms = len(self.scaling.fitted) - len(schema.categories)
-        has_plenty = task.n_events >= _PLENTY * max(n_terms, 1)
+        self.penalty = self._penalty_in_advance()
         self.finishes = len(self.scaling.fitted) <= MOST_TERMS and not task.textbook
-        self.can_thin = self.finishes and self.scaling.is_narrow
-        if self.penalty is None and has_plenty:
-            # Whole classes are often separable, and a slight penalty then takes many passes.
-            self.penalty = 1.0 if task.one_of_many else _SLIGHT_PENALTY
-            self.calibrated = self.finishes
-        self.validates = self.penalty is None
+        self._state_abilities()
         self.least_penalties = self._penalties_by_level(sample) * self.validates
         may_clip = self.validates and not task.one_of_many
         self.clipped = self._clipped_scaling(sample) if may_clip else None
 
+    def _state_abilities(self) -> None:
+        """Set all that the fit asks of a learner and that depends on the table."""
+        self.can_thin = self.finishes and self.scaling.is_narrow
+        self.validates = self.penalty is None
+        self.calibrated = self.finishes and self.given_penalty is None and not self.validates
+
     def pilot(self, train: Data, job: Job, offsets: NDArray) -> LinearPool:
-        return self.pool(self._path(train, None, job, [1.0]).coefs, offsets)
+        if self.instance is not None:
+            return self.pool([self._fit_instance(train, job)], offsets)
+        return self.pool(self._path(self.scaling, [_USUAL_PENALTY], train, None, job), offsets)
 
-    def fit(self, train: Data, valid: Data | None, job: Job) -> Path:
-        if job.earlier is not None or valid is None:
-            return self._path(train, None, job, [self.penalty or 1.0])
-        return self._path(train, valid, job, _PENALTIES)
+    def fit(self, train: Data, valid: Data | None, job: Job) -> Member:
+        """Fit a member whose penalty is settled: in advance, or by its earlier self."""
+        if self.instance is not None:
+            return self._fit_instance(train, job)
+        scaling, penalty = self.scaling, self.penalty or _USUAL_PENALTY
+        if job.earlier is not None:
+            scaling, penalty = self._scaling_of(job.earlier.design), job.earlier.penalty
+        return self._path(scaling, [penalty], train, None, job)[0]
 
-    def fit_members(self, training: Training) -> list:
-        paths = training.run(self.fit)
-        if self.clipped and training.validates:
-            plain, self.scaling = self.scaling, self.clipped
-            others = training.run(self.fit)
-            if _losses(others).min() < _CLIPPING_MUST_LEAVE * _losses(paths).min():
-                self.design, paths = self.scaling.design, others
-            else:
-                self.scaling = plain
-        best = int(_losses(paths).argmin())
-        if len(paths[0].coefs) > 1:
-            self.penalty = _PENALTIES[best]
-        return [path.coefs[best] for path in paths]
+    def fit_members(self, training: Training) -> list[Member]:
+        """Choose one penalty for all members, and whether to clip, by their held-out loss."""
+        if not training.validates:
+            return training.run(self.fit)
+        plain = self._at_best_penalty(self.scaling, training)
+        if self.clipped is None:
+            return plain
+        clipped = self._at_best_penalty(self.clipped, training)
+        return clipped if _loss(clipped) < _CLIPPING_MUST_LEAVE * _loss(plain) else plain
 
-    def pool(self, members: list, offsets: NDArray) -> LinearPool:
-        coefs = np.array(members)
-        return LinearPool(offsets, coefs[:, :-1], coefs[:, -1], self.design, self.instance is None)
+    def pool(self, members: list[Member], offsets: NDArray) -> LinearPool:
+        coefs = np.array([member.coef for member in members])
+        return LinearPool(
+            offsets,
+            coefs=coefs[:, :-1],
+            intercepts=coefs[:, -1],
+            design=members[0].design,
+            fills_gaps=self.instance is None,
+            unused=self.unused,
+            penalty=members[0].penalty,
+        )
 
     def finish(self, pool: Any, line: Sigmoid, training: Training, sample: Any) -> LinearPool:
-        task = self.task
-        usual = np.ravel(sample.weight @ self.design.expand(sample.X)) / sample.weight.sum()
-        pool = replace(pool, usual=usual, unused=self.unused)
+        usual = np.ravel(sample.weight @ pool.design.expand(sample.X)) / sample.weight.sum()
+        pool = replace(pool, usual=usual)
         if self.instance is None and self.finishes:
-            start = self.scaling.from_users_units(pool.coef, pool.intercept)
-            prior = self._prior(self.penalty or 1.0)
-            optimum = fit_whole_table(start, prior, self.scaling, task, training)
-            in_units = self.scaling.to_users_units
-            covariance = in_units(in_units(optimum.covariance).T)
-            pool = pool.moved_to(in_units(optimum.coef))
-            pool = replace(
-                pool,
-                covariance=covariance,
-                penalty=self.penalty or 1.0,
-                error_kind=optimum.error_kind,
-            )
-        return pool.with_typical_levels(task.schema, (1 if task.event_label else -1) * line.slope)
+            pool = self._on_whole_table(pool, training)
+        toward_event = 1 if self.task.event_label else -1
+        return pool.with_typical_levels(self.task.schema, toward_event * line.slope)
+
+    def _on_whole_table(self, pool: Any, training: Training) -> LinearPool:
+        """Move the members' mean to the optimum on all rows, and estimate the true coefficients."""
+        task, scaling = self.task, self._scaling_of(pool.design)
+        start = scaling.from_users_units(pool.coef, pool.intercept)
+        table, prior = WholeTable.of(training, task, len(start)), self._prior(scaling, pool.penalty)
+        ridge, last_pass = table.fit_ridge(scaling, start, prior)
+        pool = replace(pool.moved_to(scaling.to_users_units(ridge)), error_kind=table.error_kind)
+        n_events = task.n_events * (task.unit if table.counts_rows else 1)
+        if task.one_of_many or n_events <= self._n_terms():
+            return pool
+        found = infer(
+            table,
+            scaling,
+            ridge,
+            last_pass,
+            signs=prior.signs,
+            is_penalised=pool.penalty > SLIGHT_PENALTY,
+            n_events=n_events,
+            rows_per_unit=n_events / task.n_events,
+            usual=pool.usual,
+        )
+        return replace(
+            pool,
+            method=found.method,
+            estimated=found.coef,
+            covariance=found.covariance,
+            fixed=found.fixed,
+            n_clusters=found.n_clusters,
+            training_rate=task.rate,
+        )
+
+    def _n_terms(self) -> int:
+        """Count the free coefficients, which leaves out one level of each category."""
+        used = set(self.task.schema.categories) - set(self.unused)
+        return max(len(self.scaling.fitted) - len(used), 1)
+
+    def _penalty_in_advance(self) -> float | None:
+        """Return the penalty, or None where held-out rows must choose it."""
+        if self.given_penalty is not None or self.task.n_events < _PLENTY * self._n_terms():
+            return self.given_penalty
+        # Whole classes are often separable, and a slight penalty then takes many passes.
+        return _USUAL_PENALTY if self.task.one_of_many else SLIGHT_PENALTY
+
+    def _scaling_of(self, design: LinearDesign) -> Scaling:
+        return self.scaling if self.clipped is None or design.limits is None else self.clipped
 
     def _clipped_scaling(self, sample: Data) -> Scaling | None:
         if len(self.design.numeric) > MOST_DENSE_TERMS:
@@ -128,30 +176,40 @@ class LinearLearner(Learner):
             return None
         return Scaling.of(design.fitted(sample.X, sample.weight), self.unused, sample.X)
 
-    def _path(self, train: Data, valid: Data | None, job: Job, penalties: Any) -> Path:
-        weight, offset = train.weight / self.task.unit, self.task.offset
-        if self.instance is not None:
-            return Path([self._fit_instance(train, job)], [0.0])
-        known = known_log_odds(offset, train.X)
-        at = in_memory(self.scaling(train.X), train.y, weight, known, exact=self.scaling.is_narrow)
-        coef, path = np.zeros(len(self.scaling.fitted) + 1), Path([], [])
-        coef[-1] = shift_to_rate(known, weight, np.average(train.y, weights=weight))
-        held: Any = valid and self.scaling(valid.X)
+    def _at_best_penalty(self, scaling: Scaling, training: Training) -> list[Member]:
+        paths = training.run(partial(self._path, scaling, _PENALTIES))
+        return list(min(zip(*paths, strict=True), key=_loss))
+
+    def _path(
+        self,
+        scaling: Scaling,
+        penalties: Sequence[float],
+        train: Data,
+        valid: Data | None,
+        job: Job,
+    ) -> list[Member]:
+        """Return the member at each penalty. Each fit starts from the one before."""
+        weight = train.weight / self.task.unit
+        offset = known_log_odds(self.task.offset, train.X)
+        at = in_memory(scaling(train.X), train.y, weight, offset, exact=scaling.is_narrow)
+        coef = np.zeros(len(scaling.fitted) + 1)
+        coef[-1] = shift_to_rate(offset, weight, np.average(train.y, weights=weight))
+        held: Any = valid and scaling(valid.X)
+        path: list[Member] = []
         for penalty in penalties:
-            is_past_best = bool(path.losses) and path.losses[-1] > 1.002 * min(path.losses)
-            if is_past_best and not self.scaling.is_narrow:  # weak penalties are the slow ones
-                path.coefs.append(path.coefs[-1])
-                path.losses.append(path.losses[-1])
+            losses = [member.held_out_loss for member in path]
+            is_past_best = bool(losses) and losses[-1] > 1.002 * min(losses)
+            if is_past_best and not scaling.is_narrow:  # weak penalties are the slow ones
+                path.append(path[-1]._replace(penalty=penalty))
                 continue
-            coef, loss = minimise(at, coef, self._prior(penalty)), 0.0
+            coef, loss = minimise(at, coef, self._prior(scaling, penalty)), 0.0
             if valid is not None:
-                scores = held @ coef + known_log_odds(offset, valid.X)
+                scores = held @ coef + known_log_odds(self.task.offset, valid.X)
                 loss = log_loss(scores, valid.y, valid.weight)
-            path.coefs.append(self.scaling.to_users_units(coef))
-            path.losses.append(loss)
+            path.append(Member(scaling.to_users_units(coef), scaling.design, penalty, loss))
         return path
 
-    def _fit_instance(self, train: Data, job: Job) -> NDArray:
+    def _fit_instance(self, train: Data, job: Job) -> Member:
         used = np.delete(np.arange(train.X.shape[1]), self.unused)
         X = (train.X[:, used] if self.unused else train.X).astype(np.float64, copy=False)
         model = fit_clone(self.instance, train._replace(X=X), job, self.task)
@@ -159,14 +217,14 @@ class LinearLearner(Learner):
         factor = 2 if getattr(model, "multi_class", None) == "multinomial" else 1
         coef = np.zeros(train.X.shape[1] + 1)
         coef[used], coef[-1] = model.coef_[0], model.intercept_[0] if model.fit_intercept else 0
-        return factor * coef
+        return Member(factor * coef, self.design, penalty=0.0)
 
-    def _prior(self, penalty: float) -> Prior:
-        sources = self.design.sources[self.scaling.fitted]
+    def _prior(self, scaling: Scaling, penalty: float) -> Prior:
+        sources = scaling.design.sources[scaling.fitted]
         signs = np.zeros(len(sources) + 1)
         for j, sign in self.task.monotone.items():
             signs[np.flatnonzero(sources == j)[:1]] = sign  # the number, and not its flag
-        return Prior(np.append(np.maximum(penalty, self.least_penalties), 1e-9), signs)
+        return Prior(np.append(np.maximum(penalty, self.least_penalties), FLAT), signs)
 
     def _penalties_by_level(self, sample: Data) -> NDArray:
         """Return, by term, the penalty that the spread of a many-level column's rates calls for."""
@@ -179,8 +237,8 @@ class LinearLearner(Learner):
         return by_column[self.design.sources[self.scaling.fitted]]
 
 
-def _losses(paths: list[Path]) -> NDArray:
-    return np.sum([path.losses for path in paths], axis=0)
+def _loss(members: Sequence[Member]) -> float:
+    return sum(member.held_out_loss for member in members)
 
 
 def _read_penalty(overlay: Mapping[str, Any]) -> float | None:
@@ -191,7 +249,7 @@ def _read_penalty(overlay: Mapping[str, Any]) -> float | None:
     C = overlay["C"]
     if not isinstance(C, Real) or math.isnan(C) or C <= 0:
         raise ValueError(f"C in estimator_params must be a positive number, got {C!r}.")
-    return max(1 / float(C), 1e-9)
+    return max(1 / float(C), FLAT)
 
 
 def _refuse_for_instance(task: Task) -> None:

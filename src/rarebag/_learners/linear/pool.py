@@ -11,10 +11,13 @@ from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.utils import assert_all_finite
 
-from rarebag._data import Block, Schema
+from rarebag._data import Block, Schema, column_of
 from rarebag._data.column import NUMBER
 from rarebag._learners.linear.design import LinearDesign
 from rarebag._learners.pool import Estimates, Pool
+from rarebag._learners.time_effect import TimeEffect
+
+SLIGHT_PENALTY = 0.05  # it keeps a level without events finite, and moves nothing else
 
 
 def as_logistic_regression(coef: NDArray, intercept: Any, classes: Any = (0, 1)) -> Any:
@@ -37,9 +40,16 @@ class LinearPool(Pool):
     fills_gaps: bool  # else it refuses them, as the user's own LogisticRegression would
     usual: NDArray | None = None  # the population's mean of each column of the design
     unused: list[int] = field(default_factory=list)  # the table's columns that were not fitted
-    covariance: NDArray | None = None  # of the pool's coefficients, then its intercept
     penalty: float = 0.0
+    time_effect: TimeEffect | None = None
+    # The rest is for `summary`. Terms are the design's columns, and then the intercept.
+    method: str = ""
+    estimated: NDArray | None = None
+    covariance: NDArray | None = None
     error_kind: str = ""
+    fixed: list[int] = field(default_factory=list)  # terms that a constraint holds at zero
+    n_clusters: int = 0
+    training_rate: float | None = None
 
     mixes = True
 
@@ -63,27 +73,35 @@ class LinearPool(Pool):
         if self.coefs.shape != shape or not np.isfinite(self.coef + self.intercept).all():
             raise ValueError("its coefficients do not match its columns")
 
+    def with_time_effect(self, effect: TimeEffect) -> Self:
+        return replace(self, time_effect=effect)
+
     def select(self, members: slice | NDArray) -> Self:
         own = {name: getattr(self, name)[members] for name in ("offsets", "coefs", "intercepts")}
         return replace(self, **own)
 
     def raw_scores(self, block: Block) -> NDArray:
-        return (self._expand(block) @ self.coefs.T + self.intercepts).T
+        return (self._expand(block) @ self.coefs.T + self.intercepts).T + self._by_time(block)
 
     def score(self, block: Block) -> NDArray:
+        level = self.intercept + self._by_time(block)
         is_plain = len(self.design.numeric) == len(self.coef) and self.design.limits is None
         if isinstance(block, np.ndarray) and is_plain:
-            scores = np.einsum("ij,j", block, self.coef) + self.intercept
+            scores = np.einsum("ij,j", block, self.coef) + level
             if np.isfinite(scores).all():
                 return scores
-        return self._expand(block) @ self.coef + self.intercept
+        return self._expand(block) @ self.coef + level
 
     def importances(self) -> NDArray:
         """Return the size of a feature's effect, for a change of one scale or one category."""
         design = self.design
         effects = self.coef.copy()
         effects[: len(design.scale)] *= design.scale
-        return np.sqrt(np.bincount(design.sources, effects**2) / np.maximum(design.n_levels, 1))
+        sizes = np.sqrt(np.bincount(design.sources, effects**2) / np.maximum(design.n_levels, 1))
+        if (effect := self.time_effect) is not None:
+            spread = effect.values - np.average(effect.values, weights=effect.shares)
+            sizes[effect.column] += np.sqrt(np.average(spread**2, weights=effect.shares))
+        return sizes
 
     def contributions(self, block: Block) -> Any:
         design, (n_rows, n_features) = self.design, block.shape
@@ -93,29 +111,59 @@ class LinearPool(Pool):
         else:
             terms = (self.coef, (np.arange(len(self.coef)), design.sources))
             parts = parts @ sparse.csr_matrix(terms, (len(self.coef), n_features))
+        baseline = self.intercept
+        if (effect := self.time_effect) is not None:
+            mean = np.average(effect.values, weights=effect.shares)
+            by_time = (
+                self._by_time(block) - mean,
+                np.full(n_rows, effect.column),
+                range(n_rows + 1),
+            )
+            added = sparse.csr_matrix(by_time, parts.shape)
+            parts, baseline = (
+                parts + (added if sparse.issparse(parts) else added.toarray()),
+                baseline + mean,
+            )
         if sparse.issparse(block):  # measuring from the mean would make the result dense
-            return sparse.hstack([parts, np.full((n_rows, 1), self.intercept)], "csr")
+            return sparse.hstack([parts, np.full((n_rows, 1), baseline)], "csr")
         parts = parts.toarray() if sparse.issparse(parts) else parts
         usual = design.centre if self.usual is None else self.usual
         typical = np.bincount(
             design.sources[: len(usual)], self.coef[: len(usual)] * usual, n_features
         )
         parts -= typical
-        return np.column_stack([parts, np.full(n_rows, self.intercept + typical.sum())])
+        return np.column_stack([parts, np.full(n_rows, baseline + typical.sum())])
 
-    def coefficients(self, schema: Schema) -> tuple[list[str], NDArray, float]:
-        return self.design.names(schema), self.coef, self.intercept
+    def coefficients(self, schema: Schema, pools: list) -> tuple[list[str], NDArray, float]:
+        names, timed = self.design.names(schema), _with_time_effect(pools)
+        for k, pool in timed.items():
+            of_class = f" on class {k}" if len(pools) > 1 else ""
+            names.append(f"effect of {self.design.labels[pool.time_effect.column]}{of_class}")
+        return (
+            names,
+            np.append(self.coef, [pool is self for pool in timed.values()]),
+            self.intercept,
+        )
 
     def encode(self, schema: Schema, pools: list, block: Block) -> Block:
         X = self._expand(block)
-        if not self._needs_spare(schema):
+        more = [pool._by_time(block) for pool in _with_time_effect(pools).values()]
+        if not more and self._needs_spare(schema):
+            more = [np.zeros(X.shape[0])]
+        if not more:
             return X
-        spare = np.zeros((X.shape[0], 1))
-        return sparse.hstack([X, spare], "csr") if sparse.issparse(X) else np.hstack([X, spare])
+        last = np.column_stack(more)
+        return sparse.hstack([X, last], "csr") if sparse.issparse(X) else np.hstack([X, last])
 
-    def to_logistic(self, schema: Schema, classes: NDArray, coefficients: Callable) -> Any:
+    def to_logistic(
+        self, schema: Schema, pools: list, classes: NDArray, coefficients: Callable
+    ) -> Any:
         (coef, intercept), terms = coefficients(), self.design.terms(schema)
-        if self._needs_spare(schema):
+        effects = [pool.time_effect for pool in _with_time_effect(pools).values()]
+        for effect in effects:
+            steps = (effect.ends.tolist(), effect.values.tolist())
+            terms.append((self.design.labels[effect.column], "steps", steps))
+        if not effects and self._needs_spare(schema):
             coef = np.pad(coef, [(0, 0), (0, 1)])
             terms = [*terms, (self.design.labels[0], "spare", None)]
         plain = as_logistic_regression(coef, intercept, classes)
@@ -125,29 +173,43 @@ class LinearPool(Pool):
         return plain
 
     def estimates(self, schema: Schema) -> Estimates:
-        if self.covariance is None or self.usual is None:
+        if not self.error_kind or self.usual is None:
             raise ValueError(
                 'summary needs the standard errors that a fit keeps with estimator="logistic", '
                 "outside textbook mode and for up to 600 terms. This model has none: fit it so."
             )
         sources, size = self.design.sources, len(self.coef)
-        contrast = np.eye(size + 1)
+        contrast = np.eye(size + 1)  # from the terms to their differences from the reference levels
         for j in schema.categories:
             levels = np.flatnonzero(sources == j)
             reference = levels[self.usual[levels[: len(schema.categories[j])]].argmax()]
             contrast[levels, reference] -= 1
             contrast[-1, reference] = 1
-        errors = np.sqrt(np.einsum("ij,ij->i", contrast @ self.covariance, contrast).clip(0))
-        errors[~contrast.any(axis=1)] = np.nan
         shown = [size, *np.flatnonzero(~np.isin(sources, self.unused))]
-        names = [*self.design.names(schema), "intercept"]
-        coefficients = contrast @ np.append(self.coef, self.intercept)
+        contrast, names = contrast[shown], [*self.design.names(schema), "intercept"]
+        fitted, estimated = np.append(self.coef, self.intercept), self.estimated
+        if estimated is None and self.covariance is not None and self.penalty <= SLIGHT_PENALTY:
+            estimated = fitted  # format 2 keeps the covariance of the pool's own coefficients
+        errors = np.full(len(shown), np.nan)
+        if estimated is not None:
+            errors = np.sqrt(np.einsum("ij,ij->i", contrast @ self.covariance, contrast).clip(0))
+        remarks = np.select(
+            [~contrast.any(axis=1), np.isin(shown, self.fixed), errors == 0],
+            ["reference", "fixed", "aliased"],
+            default="",
+        )
         return Estimates(
-            [names[i] for i in shown],
-            coefficients[shown],
-            errors[shown],
-            self.penalty,
-            self.error_kind,
+            terms=[names[i] for i in shown],
+            fitted=contrast @ fitted,
+            estimated=None if estimated is None else contrast @ estimated,
+            errors=np.where(remarks == "", errors, np.nan),
+            remarks=remarks.tolist(),
+            method=self.method or ("ridge" if estimated is None else "maximum likelihood"),
+            error_kind=self.error_kind,
+            n_clusters=self.n_clusters,
+            training_rate=self.training_rate,
+            penalty=self.penalty,
+            time=self.time_effect and self.design.labels[self.time_effect.column],
         )
 
     def moved_to(self, optimum: NDArray) -> Self:
@@ -168,6 +230,10 @@ class LinearPool(Pool):
                 intercepts += typical
         return replace(self, coefs=coefs, intercepts=intercepts)
 
+    def _by_time(self, block: Block) -> NDArray | float:
+        effect = self.time_effect
+        return 0.0 if effect is None else effect(column_of(block, effect.column))
+
     def _expand(self, block: Block) -> Block:
         if not self.fills_gaps:
             assert_all_finite(block, input_name="X", estimator_name="LogisticRegression")
@@ -181,3 +247,8 @@ class LinearPool(Pool):
         recoded = bool(schema.categories) or set(schema.kinds) != {NUMBER}
         recoded |= self.design.limits is not None
         return recoded and len(self.design.sources) == schema.n_features
+
+
+def _with_time_effect(pools: list) -> dict[int, Any]:
+    """Return the pools that have one, by their place. Each adds an input to the export."""
+    return {k: pool for k, pool in enumerate(pools) if pool.time_effect is not None}

@@ -35,13 +35,20 @@ class Scaling:
         scale = np.pad(design.scale, padding, constant_values=1)
         return cls(design, fitted, centre[fitted], scale[fitted])
 
+    def only(self, kept: NDArray) -> "Scaling":
+        """Return the scaling of some of the fitted terms."""
+        return Scaling(self.design, self.fitted[kept], self.centre[kept], self.scale[kept])
+
     @property
     def is_narrow(self) -> bool:
         """Whether the terms are few enough to be dense."""
         return len(self.fitted) <= MOST_DENSE_TERMS
 
     def __call__(self, block: Block) -> Block:
-        X = self.design.expand(block)
+        return self.terms(self.design.expand(block))
+
+    def terms(self, X: Block) -> Block:
+        """Return the terms of rows that the design has already expanded."""
         X = X if len(self.fitted) == X.shape[1] else X[:, self.fitted]
         if sparse.issparse(X) and not self.is_narrow:
             centred = np.flatnonzero(self.centre)
