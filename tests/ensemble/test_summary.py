@@ -110,7 +110,9 @@ def intervals_hit(seed, n_rows=1500, base=-4.2, n_noise=0, weights=None, n_group
     if weights == "thinned":
         kept = y | (rng.random(n_rows) < 0.1)
         X, y, weight = X[kept], y[kept], np.where(y[kept], 1, 10)
-    table = table_of(X, y, weight=weight, groups=who if n_groups else None, n_estimators=2, n_jobs=1)
+    table = table_of(
+        X, y, weight=weight, groups=who if n_groups else None, n_estimators=2, n_jobs=1
+    )
     truth = pd.Series({"intercept": base, "x0": 0.7, "flag": 1.2, "area=b": 0.5})
     truth = truth.reindex(table.index, fill_value=0)
     return ((table.low < truth) & (truth < table.high))[~table.reference]
@@ -144,7 +146,9 @@ def test_a_lone_effect_among_many_levels_is_not_shrunk():
     row = table_of(pd.DataFrame({"state": pd.Categorical(state)}), y).loc["state=7"]
     # With one category, Firth's method adds half a row to each cell of the table.
     cells = pd.crosstab(state, y).loc[[0, 7]].to_numpy() + 0.5
-    assert row.coefficient == pytest.approx(np.diff(np.diff(np.log(cells)), axis=0).item(), abs=0.02)
+    assert row.coefficient == pytest.approx(
+        np.diff(np.diff(np.log(cells)), axis=0).item(), abs=0.02
+    )
     assert row.standard_error == pytest.approx(np.sqrt((1 / cells).sum()), rel=0.05)
 
 

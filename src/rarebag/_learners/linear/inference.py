@@ -118,7 +118,9 @@ def _fit_firth(
         gradient = sums.gradient + strength * added.gradient
         # A rare level has little curvature, and a free step would overshoot by far. The damping
         # fades with the gradient.
-        diagonal = strength * added.hessian_diagonal + is_indicator * np.abs(gradient) / _LONGEST_STEP
+        diagonal = (
+            strength * added.hessian_diagonal + is_indicator * np.abs(gradient) / _LONGEST_STEP
+        )
         loss = sums.loss - strength * log_determinant / 2
         return Local(loss, gradient, lambda: sums.hessian + np.diag(diagonal))
 
