@@ -6,6 +6,8 @@ import io
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -102,3 +104,15 @@ def test_threads_change_nothing():
     (schema, one), (_, two) = learn_schema(X), learn_schema(X, threads=2)
     assert_array_equal(one[:], two[:])
     assert_array_equal(schema.read(X, threads=2)[:], one[:])
+
+
+@pytest.mark.parametrize("repeated", [None, "", "é", "eight ch", "nine char", "long " * 20 + "key"])
+def test_one_repeat_among_many_keys_is_found(repeated):
+    keys = pc.binary_join_element_wise("key", pa.array(range(101_000)).cast(pa.string()), "-")
+    ends = pa.array(["neighbour", repeated, None, "other", repeated], pa.string())
+    whole = pa.chunked_array([keys[7:20_000], ends[:3], keys[20_000:], ends[3:]])
+    schema, matrix = learn_schema(pa.table({"a": whole}))
+    assert [list(levels) for levels in schema.categories.values()] == [[repeated]] * (
+        repeated is not None
+    )
+    assert_array_equal(matrix[:], schema.read(pa.table({"a": whole}))[:])

@@ -73,6 +73,10 @@ SPELLINGS = {
             "{:.2f} km/h",
             "{:.2f} m2",
             "{:.2f}°C",
+            "R {:.2f}",
+            "${:.2f}/month",
+            "{} l/100km",
+            "{} sq ft",
         ]
     },
     **{form: (spelled(form, WHOLE), WHOLE) for form in ["{:,.0f}", "{:08.0f}", "{:.0f} kg"]},
@@ -84,6 +88,11 @@ SPELLINGS = {
     "Indian": ([f"₹{age},{age},000" for age in AGES], AGES * 101_000),
     "salaries": (spelled("${:,}", AGES * 1000), AGES * 1000),
     "brackets": ([f"(${-v:,.2f})" if v < 0 else f"${v:,.2f}" for v in SIGNED], SIGNED),
+    "dashes": (
+        [f" $ {v:,.2f} " if v > 99 else " $ -  " for v in AMOUNTS],
+        AMOUNTS * (AMOUNTS > 99),
+    ),
+    "exponent": (swapped(spelled("{:.9E}")), AMOUNTS),
     "minus last": ([f"{-v:.2f}-" if v < 0 else f"{v:.2f}" for v in SIGNED], SIGNED),
     "plurals": ([f"{age - 17} day" + "s" * int(age > 18) for age in AGES], AGES - 17),
     "flags": ([str(age > 80).upper() for age in AGES], AGES > 80),
@@ -97,6 +106,7 @@ SPELLINGS = {
             "%d.%m.%Y %H:%M:%S",
             "%a %b %d %H:%M:%S %Y",
             "%Y%m%dT%H%M%S",
+            "%Y%m%d %H:%M:%S",
             "%d%b%Y:%H:%M:%S",
         ]
     },
@@ -113,6 +123,7 @@ SPELLINGS = {
             ("%a, %d %b %Y %H:%M:%S GMT", "UTC"),
             ("%Y-%m-%d %H:%M:%S%z", "Europe/Paris"),
             ("%Y-%m-%d %H:%M:%S.0 %z", "America/Denver"),
+            ("%a %b %d %Y %H:%M:%S GMT%z", "Europe/Paris"),
             ("%d/%b/%Y:%H:%M:%S %z", "Asia/Kolkata"),
         ]
     },

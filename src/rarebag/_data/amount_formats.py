@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebag._data.amounts import AmountSpelling, is_amount, written_unit
+from rarebag._data.amounts import SYMBOL, AmountSpelling, is_amount, written_unit
 from rarebag._data.text import TRUTH_VALUES, Texts, as_numpy, is_most
 
 _FEW_LEVELS = 20  # as categories, so few values lose next to nothing
@@ -30,8 +30,8 @@ class Reading(NamedTuple):
 def learn_amounts(levels: Texts, counts: np.ndarray, probes: list[str]) -> Reading | None:
     """Return the reading of a column's distinct texts, None if they are categories, or raise."""
     if probes and all(text.lower() in TRUTH_VALUES for text in probes):
-        reading = _read(AmountSpelling(), levels)
-        return None if len(reading.strays) else reading
+        flags = _read(AmountSpelling(), levels)
+        return None if len(flags.strays) else flags
     if (unit := _common_unit(probes)) is None:
         return None
     reading = _with_decimal_mark(AmountSpelling(before=unit[0], after=unit[1]), levels, probes)
@@ -39,7 +39,8 @@ def learn_amounts(levels: Texts, counts: np.ndarray, probes: list[str]) -> Readi
         return None
     spelling, values, strays = reading
     numbers = values[np.isfinite(values)]
-    is_whole = not any(unit) and bool((numbers == numbers.round()).all())
+    is_money = re.search(SYMBOL, "".join(unit)) is not None
+    is_whole = not is_money and bool((numbers == numbers.round()).all())
     if is_whole and (np.abs(numbers) >= _EXACT_BELOW).any():
         return None  # as floats, such keys would merge
     may_be_codes = is_whole and bool((counts[~np.isnan(values)] > 1).any())
@@ -64,8 +65,7 @@ def learn_amounts(levels: Texts, counts: np.ndarray, probes: list[str]) -> Readi
 
 def _common_unit(probes: list[str]) -> tuple[str, str] | None:
     """Return the column's currency or unit, which may be empty, or None if it has no amounts."""
-    units = Counter(map(written_unit, probes))
-    del units[None]
+    units = Counter(filter(None, map(written_unit, probes)))
     if not is_most(units.total(), probes):
         return None
     del units["", ""]
@@ -103,7 +103,7 @@ def _with_decimal_mark(plain: AmountSpelling, levels: Texts, probes: list[str]) 
     if min(n_bare, np.count_nonzero(differs)) >= _ENOUGH_VALUES:
         return point if is_comma else comma
     unit = (plain.before + plain.after).strip()
-    if _POINT_CURRENCY.match(unit) or not (is_comma or unit in ("€", "EUR", "R$")):
+    if _POINT_CURRENCY.match(unit) or not (is_comma or unit in ("€", "EUR", "R$", "Rp")):
         return point
     if len(levels) <= _FEW_LEVELS:
         return None

@@ -17,15 +17,24 @@ from rarebag._data.text import (
 )
 
 _PLAIN = re.compile(r"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
-_SYMBOL = r"[$£¥¢\u20a0-\u20bf]"
+SYMBOL = r"[$£¥¢\u20a0-\u20bf]"
 _SPACES = " '\u2019\xa0\u202f"  # these only ever separate thousands
-_AMOUNT = re.compile(
-    r"(?P<sign>[-+(\u2212]?)"
-    rf"(?P<before>(?:[A-Z]{{0,3}}{_SYMBOL}|Rs\.?|kr\.?)\s?|[A-Z]{{3}}(?:\s|(?=\d+[.,]\d))|)"
-    rf"(?P<inner>[-(\u2212]?)(?P<digits>[.,]?[0-9]+(?:[.,][0-9]+|[{_SPACES}][0-9]{{3}})*)"
-    r"(?P<close>[-)]?)"
-    rf"(?P<after>\s?(?:[%‰°]|{_SYMBOL}|[^\W\d_])(?:[^\W\d_]|[/.]){{0,11}}[23]?|)(?P<end>[-)]?)"
+# Letters in front are a currency only if a code is unlikely, as it is not in "V57.1" or "Lot 5".
+_CURRENCY = (
+    rf"(?:[A-Z]{{0,3}}{SYMBOL}|Rs\.?|Rp|kr\.?)\s?|[A-Z]{{3}}\s"
+    r"|(?:[A-Z]{3}|[A-Z][A-Za-z]?\s)(?=\d+[.,]\d)"
 )
+_UNIT = (
+    rf"\s?(?:[%‰°\"]|{SYMBOL}|/?[^\W\d_])(?:[^\W\d_]|/\d*|\.){{0,11}}[23]?"
+    r"| [a-z]{1,4} [a-z]{1,4}"  # such as "sq ft"
+)
+_EXPONENT = r"(?:[eE][+-][0-9]{1,2})?"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(\u2212]?)(?P<before>{_CURRENCY}|)(?P<inner>[-(\u2212]?)"
+    rf"(?P<digits>[.,]?[0-9]+(?:[.,][0-9]+|[{_SPACES}][0-9]{{3}})*{_EXPONENT})"
+    rf"(?P<close>[-)]?)(?P<after>{_UNIT}|)(?P<end>[-)]?)"
+)
+_ACCOUNTING_ZERO = re.compile(rf"{SYMBOL}\s*-|-\s*{SYMBOL}")  # as spreadsheets write it
 _SIGNS = {"": 1, "+": 1, "-": -1, "\u2212": -1, "()": -1}
 _THOUSANDS = {".": ",", ",": "."}
 
@@ -36,7 +45,7 @@ def _digits_pattern(decimal: str, others: str = "") -> str:
     grouped = rf"[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+"
     if decimal == ".":
         grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"
-    return rf"(?:{grouped}|\d+)(?:{point}\d+)?|{point}\d+"
+    return rf"(?:{grouped}|\d+)(?:{point}\d+{_EXPONENT})?|{point}\d+"
 
 
 _DIGITS = {mark: re.compile(_digits_pattern(mark, _SPACES)) for mark in _THOUSANDS}
@@ -55,7 +64,8 @@ class AmountSpelling(Spelling):
         The decimal mark. It is empty if training showed none, and then nothing may separate
         thousands with a comma or a point.
     may_be_codes : bool
-        Whether training held repeated whole numbers. A word such as "V57" is then missing.
+        Whether training held repeated whole numbers and no money. A word such as "V57" is then
+        missing.
     """
 
     kind: str = NUMBER
@@ -70,6 +80,8 @@ class AmountSpelling(Spelling):
             return float(text)
         if (truth := TRUTH_VALUES.get(text.lower())) is not None:
             return float(truth)
+        if _ACCOUNTING_ZERO.fullmatch(text):
+            return 0.0
         parts = _AMOUNT.fullmatch(text)
         units = ("", ""), _same_unit(self.before, self.after)
         if parts and _same_unit(parts["before"], parts["after"]) in units:

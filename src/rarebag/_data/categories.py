@@ -4,7 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarebag._data.text import NULL_WORDS, NUMERAL, Texts, as_numpy, encode, to_texts
+from rarebag._data.text import (
+    NULL_WORDS,
+    NUMERAL,
+    Texts,
+    as_numpy,
+    encode,
+    in_one_chunk,
+    is_null,
+    to_texts,
+)
+from rarebag._data.uniqueness import are_surely_distinct
 
 MAX_CATEGORIES = 1_000_000
 # Past this many distinct values a column is taken for an identifier. A value seen once then
@@ -32,6 +42,17 @@ def count_levels(positions: np.ndarray, levels: Any) -> Tally:
     """Count the rows at each level, used or not. A position of -1 is a missing value."""
     counts = np.bincount(np.add(positions, 1, dtype=np.intp), minlength=len(levels) + 1)
     return Tally(levels, counts[1:])
+
+
+def count_texts(texts: Texts) -> tuple[Tally, np.ndarray]:
+    """Return the tally of a column of text, and each row's position in it."""
+    if not are_surely_distinct(texts):
+        positions, levels = encode(texts)
+        return count_levels(positions, levels), positions
+    levels, is_present = in_one_chunk(texts.drop_null()), ~is_null(texts)
+    positions = np.full(len(texts), -1, np.int32)
+    positions[is_present] = np.arange(len(levels), dtype=np.int32)
+    return Tally(levels, np.ones(len(levels), np.intp)), positions
 
 
 def pool_levels(parts: list[Tally]) -> Tally:

@@ -14,7 +14,7 @@ from rarebag._data.text import Texts, is_most
 _ORDERS = ("ymd", "dmy", "mdy", "ym", "my", "")  # the last is a time of day alone
 _TOKEN = re.compile(
     r"(?P<clock>\d\d?:\d\d(?::\d\d)?(?!\d|:)(?: ?[AP]M)?)"
-    r"(?P<zone> ?(?:Z|[+-]\d\d:?\d\d))?|\d+|[^\W\d]+|.",
+    r"(?P<lead> ?(?:GMT(?=[+-]))?)(?P<zone>Z|[+-]\d\d:?\d\d)?|\d+|[^\W\d]+|.",
     re.IGNORECASE,
 )
 _NAMES = {
@@ -27,15 +27,15 @@ _NAMES = {
     )
     for name in names
 }
-_COMPACT = re.compile(r"\d{8}T\d{6}(Z|[+-]\d{4})?")
+_COMPACT = re.compile(r"\d{8}(?:T(?P<clock>\d{6})(?P<zone>Z|[+-]\d{4})?|[T ]\d\d:\d\d.*)")
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 _FILLER = re.compile(r"[-/.,: T年月日]|at|st|nd|rd|th|UTC|GMT|%\w.*")
 # With dots or spaces, a short year could as well end a version or a telephone number.
 _SHORT_YEAR = re.compile(r"\d[-/]\d\d?[-/]\d|\d\d\.\d\d\.\d\d|[A-Za-z]{3}\W*\d+\W*\d")
-# Dates that no format here fits, such as those with a zone's or a foreign month's name.
+# Dates that no format here fits: with a zone's or a foreign month's name, or without a year.
 _UNKNOWN_FORMAT = re.compile(
-    r"\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4},? \d\d?:\d\d[\d:.]*( \w{2,5}){1,2}"
-    r"|\w{3} \w{3} +\d\d? [\d:]{8} \w{3,5} \d{4}"
+    r"(\w{3},? )?(\d{1,4}[-/. ]\w{1,3}[-/. ]\d{1,4}|[A-Z][a-z]{2} +\d\d?(,? \d{4})?),?[- T]"
+    r"\d\d?(:\d\d|\.\d\d\.\d\d)[\d:.]*( \w{2,5}){0,2}"
     r"|[0-3]?\d\.?[ -][^\W\d]{3,9}\.?[ -](19|20)\d\d"
 )
 # strptime puts the years 69 to 99 in the 1900s. From 2050 on, births would be in the future.
@@ -48,8 +48,9 @@ def learn_dates(levels: Texts, probes: list[str]) -> tuple[DateSpelling, np.ndar
     if not readings:
         if is_most(sum(map(bool, map(_UNKNOWN_FORMAT.fullmatch, probes))), probes):
             raise ValueError(
-                f"holds dates as text, such as {probes[0]!r}, with a word that is neither an "
-                "English month nor UTC. Replace that word, then use pandas.to_datetime(column)."
+                f"holds dates as text, such as {probes[0]!r}, in no known format. Convert it with "
+                "pandas.to_datetime(column, format=...), after replacing the name of any time "
+                "zone by its offset, and of any month by its English one."
             )
         return None
     tried = {order: spelling.try_all(levels) for order, spelling in readings.items()}
@@ -104,17 +105,18 @@ def _tokens(text: str) -> list[str]:
     """Split a text into directives for the parts that can only be one thing, and the rest."""
     if parts := FRACTION.match(text):
         text = parts["before"] + parts["after"]
-    if compact := _COMPACT.fullmatch(text):
-        return [text[:4], text[4:6], text[6:8], "T", "%H%M%S" + "%z" * bool(compact[1])]
     tokens = []
+    if compact := _COMPACT.fullmatch(text):
+        tokens, text = [text[:4], text[4:6], text[6:8], text[8]], text[9:]
+        if compact["clock"]:
+            return [*tokens, "%H%M%S" + "%z" * bool(compact["zone"])]
     for found in _TOKEN.finditer(text):
         token = found[0]
         if clock := found["clock"]:
             token = ":".join(["%H", "%M", "%S"][: clock.count(":") + 1])
             if clock[-1].isalpha():
                 token = token.replace("%H", "%I") + " " * (" " in clock) + "%p"
-            if zone := found["zone"]:
-                token += " " * (" " in zone) + "%z"
+            token += found["lead"] + "%z" * bool(found["zone"])
         tokens.append(_NAMES.get(token.lower(), token))
     return tokens
 

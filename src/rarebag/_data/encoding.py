@@ -16,6 +16,7 @@ from rarebag._data.text import (
     as_numpy,
     encodable,
     encode,
+    in_one_chunk,
     is_null,
     to_texts,
 )
@@ -150,8 +151,7 @@ class Encoder:
     def _loose_keys(self, texts: Texts) -> Texts:
         import pyarrow.compute as pc
 
-        keys = pc.ascii_lower(pc.ascii_trim(texts, " "))
-        keys = keys.combine_chunks() if hasattr(keys, "chunks") else keys
+        keys = in_one_chunk(pc.ascii_lower(pc.ascii_trim(texts, " ")))
         is_unusual = pc.match_substring_regex(keys, _UNUSUAL)
         positions, unusual = encode(keys.filter(is_unusual))
         mended = to_texts(list(map(self._loose_key, unusual.to_pylist()))).take(positions)

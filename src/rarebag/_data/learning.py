@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rarebag._data.categories import count_levels, pool_levels
+from rarebag._data.categories import count_levels, count_texts, pool_levels
 from rarebag._data.column import (
     DATE,
     MISSING,
@@ -24,7 +24,7 @@ from rarebag._data.libraries import has_category_type, plain_text, read_column
 from rarebag._data.matrix import ColumnMatrix, Matrix
 from rarebag._data.schema import Schema
 from rarebag._data.sources import as_matrix, open_table
-from rarebag._data.text import StrayTextError, Texts, encode, probes_of, to_texts
+from rarebag._data.text import StrayTextError, Texts, probes_of, to_texts
 from rarebag._data.verdicts import Seen, Verdict, decide_reading
 
 _SAMPLE_ROWS = 1000
@@ -120,8 +120,7 @@ def _plainly_iso(texts: Texts) -> DateSpelling | None:
 def _look_at(native: Any, texts: Texts | None, as_text: bool = False) -> tuple[Seen, np.ndarray]:
     """Return what a column holds, and its numbers or its rows' positions in the tally."""
     if texts is not None and texts.null_count < len(texts):
-        positions, levels = encode(texts)
-        tally = count_levels(positions, levels)
+        tally, positions = count_texts(texts)
         return Seen(TEXT, tally, has_missing=texts.null_count > 0), positions
     column = read_column(native)
     if column.is_blank():

@@ -200,8 +200,4 @@ def _split_arrow(array: Any, pa: Any) -> tuple[np.ndarray, Any]:
     if isinstance(array, pa.ChunkedArray) and any(c.dictionary.null_count for c in array.chunks):
         array = array.cast(array.type.value_type).dictionary_encode()  # else they cannot be joined
     # Chunks may have dictionaries of their own, which together can outgrow a narrow index.
-    array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    indices = array.indices.fill_null(-1) if array.null_count else array.indices
-    return indices.to_numpy(), array.dictionary
+    return encode(array.cast(pa.dictionary(pa.int32(), array.type.value_type)))

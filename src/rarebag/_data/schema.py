@@ -134,7 +134,7 @@ class Schema:
 
     def _read_row(self, row: Mapping) -> np.ndarray:
         """Read one dict without building columns."""
-        values = [np.nan] * self.n_features
+        values: list[Any] = [np.nan] * self.n_features
         for j, name, is_number, read_one in self._row_plan:
             value = row.get(name)
             try:

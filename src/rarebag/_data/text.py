@@ -120,11 +120,16 @@ def is_null(array: Any) -> np.ndarray:
     return as_numpy(array.is_null()) if array.null_count else np.zeros(len(array), bool)
 
 
+def in_one_chunk(array: Any) -> Any:
+    """Return an Arrow array that is not chunked, with a copy only if it takes one."""
+    if not hasattr(array, "chunks"):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
 def encode(texts: Texts) -> tuple[np.ndarray, Texts]:
     """Return each text's position among the distinct ones (-1 for a null), and those."""
-    encoded = texts.dictionary_encode()
-    if hasattr(encoded, "chunks"):
-        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
+    encoded = in_one_chunk(texts.dictionary_encode())
     indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
     return indices.to_numpy(), encoded.dictionary
 
