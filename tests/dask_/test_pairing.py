@@ -72,12 +72,14 @@ def test_a_frame_that_from_pandas_sorted_needs_labels_sorted_alike():
     assert_learned(logistic().fit(dd.from_pandas(mixed[COLUMNS], 3, sort=False), mixed["y"]))
 
 
-def test_decimals_through_from_pandas_are_numbers_or_are_refused():
+def test_decimals_through_from_pandas_are_numbers():
     amounts = ROWS[COLUMNS].assign(a=[Decimal(f"{value:.3f}") for value in X[:, 0]])
     assert_learned(logistic().fit(dd.from_pandas(amounts, 3), y))
     whole = amounts.assign(a=[Decimal(round(value)) for value in X[:, 0]])
-    with pytest.raises(ValueError, match="decimals"):
-        logistic().fit(dd.from_pandas(whole, 3), y)
+    found, expected = (
+        logistic().fit(t, y) for t in (dd.from_pandas(whole, 3), whole.astype(float))
+    )
+    assert np.abs(found.predict_risk(whole) - expected.predict_risk(whole)).max() < 0.02
 
 
 @pytest.mark.parametrize("lazy", [False, True])

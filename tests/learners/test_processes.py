@@ -111,6 +111,7 @@ assert kernels.get(100.0, can_wait=True) is None
 while not (folder / "compiling").exists():
     time.sleep(0.05)
 if not (child := os.fork()):
+    os.environ["PARENT"] = str(os.getpid())
     os._exit(int(kernels.wait() is None))  # the child loads for itself
 assert os.waitpid(child, 0)[1] == 0
 assert kernels.get(100.0, can_wait=True) is None

@@ -6,13 +6,11 @@ from one unoptimised graph, in which they cannot come apart. Any other vector is
 position, for which the table's rows must have one order however they are computed.
 """
 
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 from dask.array import Array
 
-from rarebag._data import Schema
 from rarebag._runtime.dask.graphs import Graph
 from rarebag._runtime.dask.partitions import STORE_IT, Partitions
 from rarebag._runtime.store import is_dask
@@ -97,39 +95,17 @@ def check_indexes(digests: list, name: str, vector: Any, is_resorted: bool) -> N
         raise _sorted_apart(name)
 
 
-def check_decimals(X: Any, schema: Schema) -> None:
-    """Raise where ``from_pandas`` has turned decimals into text that could be codes."""
-    for frame in (step.operand("frame") for step in _from_pandas(X)):
-        for j in schema.categories:
-            column: Any = frame.get(schema.label(j)) if frame.ndim == 2 else None
-            is_object = column is not None and column.dtype == object
-            if is_object and any(isinstance(value, Decimal) for value in column.dropna().iloc[:1]):
-                raise ValueError(
-                    f"Column {schema.label(j)!r} holds decimals, which from_pandas turns into "
-                    "text. Convert it first, with astype(float)."
-                )
-
-
 def is_resorted(X: Any) -> bool:
     """Tell whether ``from_pandas`` has put a collection's rows in another order."""
-    return any(
-        step.operand("sort") and not step.operand("frame").index.is_monotonic_increasing
-        for step in _from_pandas(X)
-    )
+    return not isinstance(X, Array) and any(map(_sorts_its_frame, X.expr.walk()))
 
 
-def _from_pandas(collection: Any) -> list:
-    """Return the expressions that hold a pandas object, which they may sort by its index."""
-    steps = () if isinstance(collection, Array) else collection.expr.walk()
-    return [step for step in steps if not step.dependencies() and _has_operands(step)]
-
-
-def _has_operands(step: Any) -> bool:
+def _sorts_its_frame(step: Any) -> bool:
     try:
-        step.operand("frame"), step.operand("sort")
-    except ValueError:
+        frame, sorts = step.operand("frame"), step.operand("sort")
+    except ValueError:  # it has no such operands
         return False
-    return True
+    return bool(sorts) and not step.dependencies() and not frame.index.is_monotonic_increasing
 
 
 def _unmatched(name: str) -> ValueError:

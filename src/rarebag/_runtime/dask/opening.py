@@ -35,7 +35,6 @@ def open_for_fit(X: Any, vectors: tuple, verbose: int) -> tuple[Schema, DaskStor
         again = partitions.map(partial(_if_filled, partial(_survey, as_text=mixed)))
         columns = [found[1].columns for found in again if found]
     schema = merge_partitions(columns)
-    alignment.check_decimals(X, schema)
     parts = [
         Part(key, size, s.fingerprint)
         for size, (key, s) in zip(sizes, surveys.items(), strict=True)
