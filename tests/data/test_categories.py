@@ -116,3 +116,8 @@ def test_one_repeat_among_many_keys_is_found(repeated):
         repeated is not None
     )
     assert_array_equal(matrix[:], schema.read(pa.table({"a": whole}))[:])
+
+
+def test_accents_match_however_they_are_encoded():
+    schema, _ = learn_schema(pd.DataFrame({"a": ["Bern", "Z\u00fcrich"]}))
+    assert schema.read({"a": "Zu\u0308rich"}) == 1

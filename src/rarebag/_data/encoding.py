@@ -1,5 +1,6 @@
 """Turn a category column's values into their codes."""
 
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
@@ -7,7 +8,7 @@ from math import nan
 
 import numpy as np
 
-from rarebag._data.column import NUMBER, Column, spell, spelled
+from rarebag._data.column import NUMBER, Column, from_objects, spell, spelled
 from rarebag._data.text import (
     NULL_WORDS,
     NUMERAL,
@@ -41,8 +42,8 @@ class Encoder:
         Whether a value also matches the one category that differs from it only in case, in
         spaces, or in how a number is written.
     synonyms : bool
-        Whether "true" and "false" are also ways to write 1 and 0, and a word such as "NA" that is
-        no category is missing.
+        Whether "true" and "false" are also ways to write 1 and 0, accents match however they are
+        encoded, and a word such as "NA" that is no category is missing.
     """
 
     def __init__(
@@ -79,6 +80,12 @@ class Encoder:
         if not self.lenient:
             return self.unseen
         return self._loose_codes.get(self._loose_key(text), self.unseen)
+
+    def read_number(self, number: int) -> float:
+        """Return the code of one whole number."""
+        if (code := self._codes.get(str(number))) is not None:
+            return code
+        return float(self(from_objects([number]))[0])
 
     def read(self, texts: Texts) -> np.ndarray:
         """Return what `read_one` would for each text, and NaN for a null."""
@@ -141,8 +148,8 @@ class Encoder:
 
     def _loose_key(self, text: str) -> str:
         text = " ".join(encodable(text).split()).casefold()
-        if self.synonyms and text in TRUTH_VALUES:
-            return str(TRUTH_VALUES[text])
+        if self.synonyms:
+            text = str(TRUTH_VALUES.get(text, unicodedata.normalize("NFC", text)))
         if not NUMERAL.fullmatch(text):
             return text
         digits = format(Decimal(text) or Decimal(0), "f")

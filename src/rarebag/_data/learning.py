@@ -110,11 +110,12 @@ def _learn_column(native: Any) -> tuple[Verdict, np.ndarray | None]:
 
 
 def _plainly_iso(texts: Texts) -> DateSpelling | None:
-    """Return the spelling of a column in which a sample of rows has only ISO dates."""
+    """Return the spelling of a column in which the first rows have only ISO dates."""
     head = texts[:_SAMPLE_ROWS].drop_null()
     probes = probes_of(head[:: len(head) // 20 + 1])
     iso, count = iso_spelling(probes)
-    return iso if iso.kind in (DATE, ZONED_DATE) and count == len(probes) > 0 else None
+    has_days = all(len(text) >= len("2024-01-31") for text in probes)  # "2024-01" may be a week
+    return iso if iso.kind in (DATE, ZONED_DATE) and has_days and 0 < count == len(probes) else None
 
 
 def _look_at(native: Any, texts: Texts | None, as_text: bool = False) -> tuple[Seen, np.ndarray]:

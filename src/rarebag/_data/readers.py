@@ -66,8 +66,10 @@ class Reader:
             return np.array(values, np.float64)
         if len(values) > FEW_ROWS and types == {str}:
             return self._read_texts(to_texts(values))
-        is_exact = self.encoder is None or len(set(map(type, values))) == 1  # integers stay so
-        if len(values) > FEW_ROWS and is_exact and not any(map(_is_text, types)):
+        has_text = any(issubclass(held, str) for held in types)
+        # As one array, integers and booleans beside a None become floats, which match other
+        # categories. Models saved before `synonyms` were read that way.
+        if not has_text and (not self.encoder.synonyms if self.encoder else len(values) > FEW_ROWS):
             return self._read_column(from_objects(values))
         dtype = np.float32 if self.encoder else np.float64
         return np.fromiter(map(self.read_one, values), dtype, len(values))
@@ -80,8 +82,8 @@ class Reader:
             return nan
         if type(value) is str and not (self.spelling and self.encoder):
             return self._text_reader().read_one(value)
-        if type(value) is int and self.encoder and self.kind == TEXT:
-            return self.encoder.read_one(str(value))
+        if type(value) is int and self.encoder and self.kind in (TEXT, NUMBER):
+            return self.encoder.read_number(value)
         is_date = isinstance(value, dt.date) and not is_null(value)
         if is_date and self.encoder is None and kind_of(value) == self.kind:
             return to_seconds(value)
@@ -137,7 +139,3 @@ class Reader:
     def describe(self) -> str:
         """Say how the column is read."""
         return f"{self.kind} as categories" if self.encoder and self.kind != TEXT else self.kind
-
-
-def _is_text(held: type) -> bool:
-    return issubclass(held, str)
