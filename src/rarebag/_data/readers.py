@@ -1,7 +1,9 @@
 """Read one column of a later table as the training column was read."""
 
 import datetime as dt
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from math import nan
 from typing import Any
 
@@ -72,7 +74,9 @@ class Reader:
         if not has_text and (not self.encoder.synonyms if self.encoder else len(values) > FEW_ROWS):
             return self._read_column(from_objects(values))
         dtype = np.float32 if self.encoder else np.float64
-        return np.fromiter(map(self.read_one, values), dtype, len(values))
+        is_cached = len(values) > FEW_ROWS and all(issubclass(held, Hashable) for held in types)
+        read_one = lru_cache(None, typed=True)(self.read_one) if is_cached else self.read_one
+        return np.fromiter(map(read_one, values), dtype, len(values))
 
     def read_one(self, value: Any) -> float:
         """Read one Python object."""
