@@ -55,7 +55,7 @@ def numeric():
 @pytest.mark.parametrize(("labels", "sign"), [((0, 1), 1), (("ok", "fraud"), -1)])
 def test_coefficients_recover_the_truth_in_the_users_units(labels, sign):
     X, y, truth = simulate(150_000)
-    model = ensemble("logistic").fit(X, np.take(labels, y))
+    model = ensemble("logistic").set_params(time=None).fit(X, np.take(labels, y))
     assert model.coef_.shape == (1, 8)
     coef = dict(zip(model.coef_names_, sign * model.coef_[0], strict=True))
     assert coef["amount"] == pytest.approx(0.001, rel=0.08)

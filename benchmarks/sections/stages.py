@@ -9,7 +9,7 @@ from benchmarks.methods import METHODS
 
 BASELINE = "first stage only"
 VARIANTS = {
-    BASELINE: patch("rarebag._learners.trees.fitting.learner._LEAST_MISS", float("inf")),
+    BASELINE: patch("rarebag._fit.pool._LEAST_MISS", float("inf")),
     "default": nullcontext(),
     "whole subsets": patch("rarebag._plan.plan.Plan.is_thin", False),
 }

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class SavingMixin:

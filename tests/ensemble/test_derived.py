@@ -39,9 +39,10 @@ def model():
 
 @pytest.mark.parametrize("n_rows", [12_000, 110_000])
 def test_ratios_and_parts_of_dates_are_found(n_rows):
-    table, labels, _ = firms(n_rows)
+    table, labels, own_risk = firms(n_rows)
     p = fit(table, labels).predict_risk(X_new)
-    assert_honest(p, risk, least_skill=0.85)
+    luck = labels.sum() / own_risk.sum()  # no model can tell it from the true level
+    assert_honest(p / luck, risk, least_skill=0.85)
     plain = BalancedBaggingCorrected(random_state=0).fit(table, labels).predict_risk(X_new)
     assert skill(p, risk) > skill(plain, risk) + 0.2
 

@@ -245,7 +245,7 @@ def test_a_leaf_size_keeps_a_flag_that_has_the_rows():
 def test_stopping_follows_every_metric_and_the_least_gain():
     def rounds(**params):
         model = BalancedBaggingCorrected(estimator_params=params | {"eta": 0.05}, random_state=0)
-        return model.fit(X, y).n_iter_.sum()
+        return model.fit(X.drop(columns="shop"), y).n_iter_.sum()
 
     both = ["binary_logloss", "binary_error"]
     assert rounds(metric=both) < rounds(metric=both, first_metric_only=True) == rounds()

@@ -45,28 +45,30 @@ def test_the_future_does_not_inherit_the_last_days(make, clock, shuffled):
     X, days, y, _, is_past = stormy()
     X["at"], past = CLOCKS[clock](days), np.flatnonzero(is_past)
     past = np.random.default_rng(0).permutation(past) if shuffled else past
-    model = make().fit(X.iloc[past], y[past])
+    model = make(time="at" if "Unix" in clock else "auto").fit(X.iloc[past], y[past])
     assert (model.time_, model.kept_together_) == ("at", ["time"])
     assert model.predict_risk(X[~is_past]).mean() == pytest.approx(y[past].mean(), rel=0.25)
 
 
 def test_a_serial_number_does_not_stand_in_for_the_time(make):
     X, _, y, _, past = stormy()
-    model = make().fit(X.assign(ticket=np.arange(len(y)))[past], y[past])
-    assert model.kept_together_ == ["row order"]
+    with pytest.warns(UserWarning, match="runs down the table.*time=.*groups="):
+        model = make().fit(X.assign(ticket=np.arange(len(y)))[past], y[past])
+    assert model.kept_together_ == []
     assert model.feature_importances_[-1] == 0
-    assert "no feature" in model.column_kinds_["ticket"]
+    assert model.column_kinds_["ticket"] == "ignored: row numbers"
 
 
 def test_columns_that_name_the_day_do_not_leak_between_folds():
     X, days, y, risk, past = stormy()
     X[["wind", "rain"]] = np.random.default_rng(2).normal(size=(250, 2))[days.astype(int)]
+    X["at"] = CLOCKS["datetime"](days // 1)
 
-    def future_skill(**settings):
-        model = BalancedBaggingCorrected(random_state=0, **settings).fit(X[past], y[past])
-        return skill(model.predict_risk(X[~past]), risk[~past])
+    def future_skill(table, **settings):
+        model = BalancedBaggingCorrected(random_state=0, **settings).fit(table[past], y[past])
+        return skill(model.predict_risk(table[~past]), risk[~past])
 
-    assert future_skill() > future_skill(time=None) + 0.05
+    assert future_skill(X) > future_skill(X.drop(columns="at"), time=None) + 0.05
 
 
 def test_the_time_can_be_named_for_any_member():
@@ -86,10 +88,12 @@ def test_a_date_with_a_trend_keeps_its_signal(make, years):
     assert skill(make().fit(X, outcomes(risk)).predict_risk(X), risk) > 0.85
 
 
-@pytest.mark.parametrize("kind", ["numbers", "categories", "sorted by label"])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["numbers", "categories", "sorted by label", "sorted by risk"])
 def test_independent_rows_are_left_alone(make, kind):
     X, y, _ = draw(20_000)
-    order = np.argsort(y, kind="stable") if kind == "sorted by label" else slice(None)
+    key = {"sorted by label": y, "sorted by risk": X[:, 0]}.get(kind, np.arange(len(y)))
+    order = np.argsort(key, kind="stable")
     table = frame(X).round().astype("category") if kind == "categories" else frame(X)
     model = make().fit(table.iloc[order], y[order])
     assert (model.time_, model.kept_together_) == (None, [])

@@ -1,15 +1,15 @@
+import lightgbm
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from truth import BACKENDS, TEXTBOOK, draw, with_events
+from truth import TEXTBOOK, draw, with_events
 
 from rarebag import BalancedBaggingCorrected
 from rarebag._fit import pool as _fit
-from rarebag._learners import choose_learner, training
-from rarebag._learners.linear import whole_table
+from rarebag._learners import choose_learner
 
 MODES = {
     "default": {},
@@ -25,61 +25,66 @@ MODES = {
 }
 
 
-def rows_that_reach_members(monkeypatch, estimator, X, y, settings, **fit_params):
-    """Fit, and return the rows that the final members trained on or were checked against."""
-    kind, calls = type(choose_learner(estimator)), []
-    row_of = {value: row for row, value in enumerate(X[:, 0])}
-    fit, score_own_rows, measure = kind.fit, training._score_own_rows, whole_table._measure
-
-    def note(rows):
-        calls.extend(row_of[value] for value in rows[:, 0])
-
-    def fit_spy(self, train, valid, job):
-        if job.index == 0 and job.resumes is None:  # a member that is fitted again does not count
-            calls.clear()
-        note(train.X[train.weight != 0])
-        return fit(self, train, valid, job)
-
-    def subset_spy(pools, n_subsets, offset, block, subset):
-        note(block[subset < n_subsets])
-        return score_own_rows(pools, n_subsets, offset, block, subset)
-
-    monkeypatch.setattr(kind, "fit", fit_spy)
-    monkeypatch.setattr(training, "_score_own_rows", subset_spy)
-    monkeypatch.setattr(whole_table, "_measure", lambda *args: note(args[4]) or measure(*args))
-    model = BalancedBaggingCorrected(estimator, **settings, n_jobs=1, random_state=0)
-    return model.fit(X, y, **fit_params), np.unique(calls)
+def fit_params_for(mode, y):
+    X_val, y_val, _ = with_events(30, 300, seed=1)
+    by_mode = {
+        "groups": {"groups": np.arange(len(y)) // 1000},
+        "X_val": {"X_val": X_val, "y_val": y_val},
+    }
+    return by_mode.get(mode, {})
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("estimator", BACKENDS)
-def test_every_row_reaches_a_member(monkeypatch, estimator, mode):
+def test_the_subsets_split_the_majority(make, mode):
     X, y, _ = with_events(100, 30_000)
-    fit_params = {
-        "groups": {"groups": np.arange(len(y)) // 1000},
-        "X_val": dict(zip(["X_val", "y_val"], with_events(30, 300, seed=1), strict=False)),
-    }.get(mode, {})
-    model, used = rows_that_reach_members(monkeypatch, estimator, X, y, MODES[mode], **fit_params)
-    assert_array_equal(used, np.arange(len(y)))
-    assert_array_equal(np.unique(np.concatenate(model.estimators_samples_)), used)
+    model = make(**MODES[mode]).fit(X, y, **fit_params_for(mode, y))
     assert_array_equal(np.sort(np.concatenate(model.subsets_)), np.flatnonzero(y == 0))
 
 
+@pytest.mark.parametrize("estimator", ["lightgbm", LGBMClassifier(n_estimators=5)], ids=str)
+@pytest.mark.parametrize("mode", ["default", "textbook", "no hard rows", "groups", "X_val"])
+def test_estimators_samples_are_the_rows_that_reached_the_trees(monkeypatch, estimator, mode):
+    X, y, _ = with_events(100, 60_000)
+    row_of, reached = {value: row for row, value in enumerate(X[:, 0])}, []
+
+    class Booster(lightgbm.Booster):
+        def __init__(self, params=None, train_set=None, **others):
+            if train_set is not None:
+                reached.append([row_of[value] for value in train_set.data[:, 0]])
+            super().__init__(params, train_set, **others)
+
+    monkeypatch.setattr(lightgbm, "Booster", Booster)
+    model = BalancedBaggingCorrected(estimator, **MODES[mode], n_jobs=1, random_state=0)
+    samples = model.fit(X, y, **fit_params_for(mode, y)).estimators_samples_
+    is_sampled = mode not in ("textbook", "no hard rows")
+    by_member = reached[is_sampled:]  # the first Booster is then the pilot
+    for k, recorded in enumerate(samples):
+        assert_array_equal(recorded, np.unique(np.concatenate(by_member[k :: len(samples)])))
+    assert (len(np.unique(np.concatenate(samples))) < len(y) / 2) == is_sampled
+
+
 @pytest.mark.parametrize("n_estimators", ["auto", 1])
-@pytest.mark.parametrize(
-    "estimator",
-    [
-        LGBMClassifier(n_estimators=5),
-        LGBMClassifier(n_estimators=5, monotone_constraints=[1, 0, 0]),
-        LogisticRegression(),
-        GaussianNB(),
-    ],
-    ids=["lightgbm", "monotone", "logistic", "bayes"],
-)
-def test_instances_train_on_every_row(monkeypatch, estimator, n_estimators):
+@pytest.mark.parametrize("kind", [LogisticRegression, GaussianNB])
+def test_other_instances_train_on_every_row(monkeypatch, kind, n_estimators):
     X, y, _ = with_events(100, 30_000)
-    _, used = rows_that_reach_members(monkeypatch, estimator, X, y, {"n_estimators": n_estimators})
-    assert_array_equal(used, np.arange(len(y)))
+    fit, reached = kind.fit, []
+
+    def spy(self, X, y, sample_weight=None):
+        reached.append(X[:, 0])
+        return fit(self, X, y, sample_weight)
+
+    monkeypatch.setattr(kind, "fit", spy)
+    model = BalancedBaggingCorrected(kind(), n_estimators, n_jobs=1, random_state=0).fit(X, y)
+    for seen, recorded in zip(reached[::-1], model.estimators_samples_[::-1], strict=False):
+        assert_array_equal(seen, X[recorded, 0])
+    assert_array_equal(np.unique(np.concatenate(model.estimators_samples_)), np.arange(len(y)))
+
+
+def test_the_mean_risk_does_not_follow_the_luck_of_the_sample():
+    X, y, _ = draw(400_000, rate=0.004)
+    models = [BalancedBaggingCorrected(random_state=seed).fit(X, y) for seed in range(3)]
+    assert len(np.unique(np.concatenate(models[0].estimators_samples_))) < len(y) / 10
+    assert_allclose([model.predict_risk(X).sum() for model in models], y.sum(), rtol=0.03)
 
 
 @pytest.mark.parametrize("mode", ["default", "one member, hard rows", "no folds"])
@@ -101,7 +106,7 @@ def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mod
 
 
 def test_the_second_stage_keeps_to_the_users_cap_on_rounds(monkeypatch):
-    monkeypatch.setattr("rarebag._learners.trees.fitting.learner._LEAST_MISS", -np.inf)
+    monkeypatch.setattr("rarebag._fit.pool._LEAST_MISS", -np.inf)
     X, y, _ = with_events(100, 60_000)
     model = BalancedBaggingCorrected(estimator_params={"n_estimators": 9}, random_state=0)
     assert_array_equal(model.fit(X, y).n_iter_, 9)

@@ -46,7 +46,7 @@ def plans(draw):
     )
     scores = rng.normal(size=len(target.y)).round(1) if layout.n_hard else None
     try:
-        return make_plan(target, layout, scores, rng)
+        return make_plan(target, layout, scores, rng, deal_folds(target, layout.n_folds, rng))
     except ValueError as error:
         if "too few majority rows" not in str(error):
             raise
@@ -157,7 +157,10 @@ def test_the_thin_draw_is_unbiased():
         reweights=True,
         thins=True,
     )
-    samples = [make_plan(target, layout, scores, rng).sample for _ in range(100)]
+    samples = [
+        make_plan(target, layout, scores, rng, deal_folds(target, layout.n_folds, rng)).sample
+        for _ in range(100)
+    ]
     assert max(len(sample.rows) for sample in samples) < 1000
     for part in (scores < -4, scores >= -4):
         totals = [sample.weight @ part[sample.rows] for sample in samples]

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._data.column import MISSING, TEXT
 from rarebag._estimator import RiskClassifier
-from rarebag._model.explaining import coefficients
+from rarebag._model.explaining import coefficients, describe_column
 
 
 class FittedAttributes(RiskClassifier):
@@ -48,13 +47,13 @@ class FittedAttributes(RiskClassifier):
     @property
     def time_(self) -> str | int | None:
         """The name or else the position of the column that was taken for the time, if any."""
-        j = self._fitted.findings.time
+        j = self._fitted.roles.time
         return None if j is None else self._fitted.schema.label(j)
 
     @property
     def kept_together_(self) -> list[str]:
-        """Why rows shared a fold: "groups", "repeated rows", "time", "row order" or "counts"."""
-        return list(self._fitted.findings.together)
+        """Why rows shared a fold: "groups", "repeated rows", "time" or "counts"."""
+        return list(self._fitted.together)
 
     @property
     def column_kinds_(self) -> dict[str | int, str]:
@@ -62,19 +61,9 @@ class FittedAttributes(RiskClassifier):
         model = self._fitted
         if not model.pool.reads_table:
             raise AttributeError("These members read the columns in their own way.")
-        schema, kinds = model.schema, {}
-        for j, kind in enumerate(schema.kinds):
-            kind = {TEXT: "categories", MISSING: "ignored: no repeated value"}.get(
-                kind, schema.describe(j)
-            )
-            if j in model.findings.unused:
-                kind += (
-                    ": the offset"
-                    if j == model.offset_column
-                    else ": tells the time, so no feature"
-                )
-            kinds[schema.label(j)] = kind
-        return kinds
+        return {
+            model.schema.label(j): describe_column(model, j) for j in range(self.n_features_in_)
+        }
 
     @property
     def oob_score_(self) -> float:
@@ -94,8 +83,7 @@ class FittedAttributes(RiskClassifier):
     @property
     def feature_importances_(self) -> NDArray:
         """Each feature's share of the trees' gain, or of the standardised coefficients."""
-        importances = self._fitted.pool.importances()
-        return importances / (importances.sum() or 1)
+        return self._fitted.importances()
 
     @property
     def coef_(self) -> NDArray:
@@ -117,4 +105,4 @@ class FittedAttributes(RiskClassifier):
     def coef_names_(self) -> NDArray:
         """What `coef_` weighs: numeric columns, flags for missing values, then categories."""
         model = self._fitted
-        return np.array(model.pools[0].coefficients(model.schema, model.pools)[0], dtype=object)
+        return np.array(model.pools[0].coefficients(model.features, model.pools)[0], dtype=object)

@@ -111,7 +111,7 @@ class Inspection(FittedAttributes):
         model = self._fitted
         matrix, intercepts = model.calibration.linear_form("An export")
         lines = map(Sigmoid, matrix.diagonal(), intercepts)
-        booster = model.pools[0].to_lightgbm(model.schema, model.pools, list(lines))
+        booster = model.pools[0].to_lightgbm(model.features, model.pools, list(lines))
         if (offset := model.offset) is not None:
             how = f"expit(raw {'+-'[offset.sign < 0]} offset)"
             if not model.is_binary:
@@ -132,7 +132,7 @@ class Inspection(FittedAttributes):
         """
         model = self._fitted
         return model.pools[0].to_logistic(
-            model.schema, model.pools, model.classes, lambda: coefficients(model, "An export")[1:]
+            model.features, model.pools, model.classes, lambda: coefficients(model, "An export")[1:]
         )
 
     def encode(self, X: Any) -> Any:
@@ -150,5 +150,5 @@ class Inspection(FittedAttributes):
             matrix for a logistic model, which also has missing numbers filled and flagged.
         """
         return self._by_row(
-            lambda model, block: model.pools[0].encode(model.schema, model.pools, block), X
+            lambda model, block: model.pools[0].encode(model.features, model.pools, block), X
         )

@@ -3,7 +3,9 @@
 from typing import Any
 
 from rarebag._data import Outcomes, Schema, learn_schema, read_outcomes
+from rarebag._fit.warnings import warn
 from rarebag._runtime import MemoryStore, RowStore, in_memory, is_dask
+from rarebag._runtime.threads import count_threads
 
 
 def open_training_rows(
@@ -22,12 +24,23 @@ def open_training_rows(
 
         return open_for_fit(X, vectors, verbose)
     if reads_table:
-        schema, matrix = learn_schema(X)
+        schema, matrix = learn_schema(X, threads=count_threads(n_jobs))
     else:
         schema = Schema.of_columns(X)
         matrix = schema.align(X)
+    _warn_of_reordered_labels(X, vectors[0])
     outcomes = read_outcomes(matrix.shape[0], *map(in_memory, vectors))
     return schema, MemoryStore(matrix, n_jobs, verbose), outcomes
+
+
+def _warn_of_reordered_labels(X: Any, y: Any) -> None:
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or len(X) != len(y):
+        return
+    if not X.index.equals(y.index) and X.index.isin(y.index).all() and y.index.isin(X.index).all():
+        warn(
+            "y has the index of X in another order, but rows are matched by position. If X was "
+            "sorted or shuffled without y, pass y.loc[X.index]. Otherwise pass y.to_numpy()."
+        )
 
 
 def check_validation(X_val: Any, y_val: Any, weight: Any) -> None:

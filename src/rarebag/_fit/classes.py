@@ -8,29 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from rarebag._data import Outcomes, deal_folds_by_class, most_folds
+from rarebag._data import Outcomes
 from rarebag._fit.pool import Fitted
 from rarebag._model import Model, Softmax
 from rarebag._model.classes import telling_rows
 from rarebag._model.pooling import MOST_JUDGED, held_out_scores
 from rarebag._plan import Settings
-from rarebag._plan.layout import MIN_EVENTS_FOR_FOLDS, N_FOLDS
 from rarebag._runtime import RowStore
 
 _MEMBERS = 4
 
 
-def share_folds(
-    settings: Settings, outcomes: Outcomes, has_validation: bool, rng: np.random.Generator
-) -> tuple[Settings, NDArray]:
-    """Give all classes the same folds and as many members, so that they are judged together."""
-    targets = [outcomes.target(code) for code in range(len(outcomes.classes))]
-    if settings.n_estimators == "auto" and settings.sampling_strategy == "auto":
-        settings = replace(settings, n_estimators=min(_MEMBERS, *(t.n_majority for t in targets)))
-    most = [most_folds(t) for t in targets if t.n_events >= MIN_EVENTS_FOR_FOLDS]
-    n_folds = max(min(N_FOLDS, max(most, default=N_FOLDS)), 2)
-    fold = deal_folds_by_class(outcomes.codes, targets[0], n_folds, rng)
-    return replace(settings, shared_folds=n_folds), fold
+def share_members(settings: Settings, outcomes: Outcomes) -> Settings:
+    """Give all classes as many members, so that they are judged together."""
+    if settings.n_estimators != "auto" or settings.sampling_strategy != "auto":
+        return settings
+    targets = map(outcomes.target, range(len(outcomes.classes)))
+    return replace(settings, n_estimators=min(_MEMBERS, *(own.n_majority for own in targets)))
 
 
 def calibrate_classes(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from rarebag._data import Target, take_rows
+from rarebag._fit.all_rows import with_level_of_all_rows, with_time_effect
 from rarebag._learners import Job, Learner, Offset, Pool, Task, Training, known_log_odds
 from rarebag._model.maps import fit_sigmoid
 from rarebag._model.pooling import Scores, calibrate_pool, held_out_scores, score_rows, weigh_views
@@ -23,8 +24,10 @@ from rarebag._plan import (
 )
 from rarebag._prior import Sigmoid, prior_offset
 from rarebag._runtime import Data, MemoryStore, RowStore
+from rarebag._survey import Periods
 
 _PILOT_EVENTS, _PILOT_ROWS_PER_EVENT, _PILOT_FEWEST_ROWS = 2_000, 5, 2_000
+_LEAST_MISS = 0.1  # of the events, by which members overstate the risk of rows they have not met
 _PILOT_OPTIMISM = 170  # what it gains on pure noise, times the events
 
 
@@ -36,6 +39,7 @@ class Fitted(NamedTuple):
     plan: Plan
     judges: Pool  # the members, spare ones included, while none has seen its held-out fold
     judged: Plan
+    drawn: NDArray | None
 
 
 def fit_pool(
@@ -47,7 +51,9 @@ def fit_pool(
     sample: Data | None,
     validation: Data | None,
     rng: np.random.Generator,
-    fold: NDArray | None = None,
+    fold: NDArray,
+    periods: Periods | None,
+    time: int | None,
 ) -> Fitted:
     """Fit the members that tell one class from the rest, and calibrate their pool."""
     learner.prepare(task, sample)
@@ -62,9 +68,9 @@ def fit_pool(
     stop_on = None if validation is None else _thinned(validation, pilot, task, layout, rng)
     can_judge = bool(layout.n_folds) or validation is not None
     training = Training(
-        store, plan, stop_on, layout.stops_early or (learner.validates and can_judge), rng
+        store, plan, fold, stop_on, layout.stops_early or (learner.validates and can_judge), rng
     )
-    members = learner.fit_members(training)
+    members, own_scores, drawn, is_redrawn = _train(learner, training)
     judges = learner.pool(members, plan.offsets)
     pool = judges.select(slice(layout.n_members)) if layout.n_spare else judges
     is_right = learner.calibrated and settings.calibration == "auto" and validation is None
@@ -73,19 +79,41 @@ def fit_pool(
     line = Sigmoid()
     if calibrates or compares:
         scores, held_out, y, weight = _judge(pool, task.offset, store, plan, validation)
+        by_member = scores
         if compares:
             weights, scores, held_out = _by_turn(layout.n_views, scores, held_out, y, weight)
             pool, judges = (p.weighted(np.resize(weights, len(p.offsets))) for p in (pool, judges))
         if calibrates and validation is None:
             line = calibrate_pool(scores, held_out, y, weight)
+            if own_scores is not None and not is_redrawn:
+                line = with_level_of_all_rows(line, by_member, own_scores, plan)
         elif calibrates:
             line = fit_sigmoid(scores.pool, y, weight, scores.known)
     if layout.n_members == 1 and layout.n_folds:
         # No other member has trained on the fold that this one held out.
         plan, earlier = plan.without_folds(), members if training.validates else None
         training = replace(training, plan=plan, validates=False, earlier=earlier)
-        pool = learner.pool(learner.fit_members(training), plan.offsets)
-    return Fitted(learner.finish(pool, line, training, sample), line, plan, judges, judged)
+        members, own_scores, drawn, _ = _train(learner, training)
+        pool = learner.pool(members, plan.offsets)
+    pool = learner.finish(pool, line, training, sample)
+    if periods is not None and time is not None and learner.reads_table:
+        pool = with_time_effect(pool, line, task, training, own_scores, periods, time)
+    return Fitted(pool, line, plan, judges, judged, drawn)
+
+
+def _train(learner: Learner, training: Training) -> tuple:
+    plan, members = training.plan, learner.fit_members(training)
+    if not (plan.is_thin and learner.can_resume):
+        return members, None, None, False
+    alone = [learner.pool([member], plan.offsets[[k]]) for k, member in enumerate(members)]
+    own_scores, count = training.score_subsets(alone, learner.task.offset), plan.layout.n_members
+    misses = [plan.overstated(k, own_scores[k].sum(axis=0)) for k in range(count)]
+    if np.mean(misses) < _LEAST_MISS:
+        return members, own_scores, plan.sample.rows, False
+    samples = training.redraw(own_scores)
+    members = training.run(learner.resume, samples.__getitem__, members)
+    drawn = np.concatenate([plan.sample.rows, *(own.rows for own in samples[:count])])
+    return members, own_scores, drawn, True
 
 
 def held_out_log_odds(fitted: Fitted, offset: Offset | None, store: RowStore) -> NDArray:
@@ -102,10 +130,10 @@ def _fit_pilot(learner: Learner, sample: Any, rng: np.random.Generator) -> tuple
     task = learner.task
     n_events = min(task.n_events, _PILOT_EVENTS)
     n_others = max(_PILOT_ROWS_PER_EVENT * n_events, _PILOT_FEWEST_ROWS)
-    X, y, weight = evenly_thinned(sample, task.event_label, n_events, n_others)[:3]
+    X, y, weight, fold = evenly_thinned(sample, task.event_label, n_events, n_others)[:4]
     for side in (y, ~y):  # learning from the natural rate is slow to start
         weight[side] *= task.unit / weight[side].mean()
-    train = Data(X, y, weight, np.arange(len(y)) % 10)
+    train = Data(X, y, weight, fold)
     job = Job(0, int(rng.integers(2**30)), reweighted=True)
     pilot = learner.pilot(train, job, np.array([prior_offset(y.mean(), task.rate)]))
     is_event = y == task.event_label

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebag._data import Outcomes, Schema, find_event
-from rarebag._fit.classes import calibrate_classes, share_folds
+from rarebag._fit.classes import calibrate_classes, share_members
 from rarebag._fit.pool import fit_pool, held_out_log_odds
 from rarebag._fit.request import Request
 from rarebag._fit.study import study
+from rarebag._fit.warnings import warn_of_leak
 from rarebag._model import Calibration, ClassPools, Model, Softmax
 from rarebag._model.profile import Profile
 from rarebag._plan import Membership
@@ -44,7 +45,7 @@ def fit_model(
     """
     outcomes.require_every_class()
     rates, classes, settings = outcomes.rates, outcomes.classes, request.settings
-    is_binary, fold = len(classes) == 2, None
+    is_binary = len(classes) == 2
     calibration = (
         Calibration(Sigmoid(), rates[1])
         if is_binary
@@ -54,8 +55,11 @@ def fit_model(
     event = find_event(request.pos_label, classes, calibration.rates_in_use)
     table = study(request, schema, store, outcomes, rng, time_only)
     store, outcomes, validation = table.store, table.outcomes, read_validation(table.schema)
+    if validation is not None:
+        validation = table.expansion(validation[0]), validation[1]
+    settings = replace(settings, n_folds=len(table.folds))
     if not is_binary:
-        settings, fold = share_folds(settings, outcomes, validation is not None, rng)
+        settings = share_members(settings, outcomes)
     fitted = []
     for code in [1] if is_binary else range(len(classes)):
         target = table.target if is_binary else outcomes.target(code)
@@ -63,13 +67,28 @@ def fit_model(
         sample = table.sample if is_binary else table.sample_for(request.learner, target, rng)
         held = validation and _one_against_rest(validation, code, target.rate)
         learner = copy(request.learner)
-        fitted.append(fit_pool(learner, settings, task, store, target, sample, held, rng, fold))
+        fitted.append(
+            fit_pool(
+                learner,
+                settings,
+                task,
+                store,
+                target,
+                sample,
+                held,
+                rng,
+                table.folds.of_row,
+                table.periods,
+                table.roles.time,
+            )
+        )
     pools = [each.pool for each in fitted]
     model = Model(
         *(table.schema, classes, event, pools[0] if is_binary else ClassPools(pools)),
         calibration=calibration,
-        findings=table.findings,
-        offset_column=table.offset_column,
+        roles=table.roles,
+        together=table.together,
+        expansion=table.expansion,
         subset_offsets=[each.plan.subset_offsets() for each in fitted],
     )
     if isinstance(calibration, Calibration):
@@ -83,8 +102,13 @@ def fit_model(
         model = model.with_held_out_score(held_out, outcomes)
         held_out = table.by_users_row(held_out)
     if request.learner.reads_table:
+        importances = model.importances()
+        warn_of_leak(model.schema, table.sample, int(importances.argmax()))
+        model = model.without_reading(np.flatnonzero(importances == 0).tolist())
         model = replace(model, profile=Profile.of(model, table.sample, table.target.event_label))
-    memberships = [replace(each.plan.membership(), origin=table.origin) for each in fitted]
+    memberships = [
+        replace(each.plan.membership(each.drawn), origin=table.origin) for each in fitted
+    ]
     return model, Record(memberships, held_out)
 
 

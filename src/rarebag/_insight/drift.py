@@ -116,9 +116,7 @@ def drift_report(model: Model, X: Any, n_jobs: int | None) -> DriftReport:
         strict=True,
     ):
         is_category = j in schema.categories
-        is_clock = j in model.findings.clocks or (
-            j in model.findings.unused and j != model.offset_column
-        )
+        is_clock = j in model.roles.unused and j != model.offset_column
         finding = _finding(old, new, is_category, is_clock, moved)
         columns.append(
             {
@@ -149,6 +147,7 @@ def _tally_table(model: Model, profile: Profile, n_jobs: int | None, X: Any) -> 
     """Return the rows, those drawn, and sums over them that are scaled up to all the rows."""
     # With every unseen value given a code of its own, gaps can be told from them.
     matrix = replace(model.schema, gaps_apart=list(model.schema.categories)).read(X)
+    matrix = model.expansion(matrix)
     n_rows, rows = matrix.shape[0], None
     if n_rows > _MOST_ROWS:
         rows = np.flatnonzero(np.random.default_rng(0).random(n_rows) < _MOST_ROWS / n_rows)

@@ -99,7 +99,7 @@ def summarise(model: Model, level: float) -> Summary:
     level = check_rate(level, "level")
     if not model.is_binary:
         raise ValueError("summary describes one event against the rest. Fit on y == event for it.")
-    found = model.pools[0].estimates(model.schema)
+    found = model.pools[0].estimates(model.features)
     [[slope]], [intercept] = model.calibration.linear_form("A summary")
     predicting = slope * found.fitted
     predicting[0] += intercept

@@ -22,6 +22,8 @@ class Learner(ABC):
     validates = False  # members want their held-out rows, even if they do not stop on them
     calibrated = False  # `finish` leaves the pool right as it is
     flags_all_gaps = False
+    takes_added_columns = True  # the time's hour and weekday, and numbers as categories
+    can_resume = False  # implements `resume`, and does not itself finish on all rows
     n_views = 1  # kinds of member that see different columns, and take turns
     sample_rows = 4_000  # the fewest majority rows that `prepare` needs to see
 
@@ -40,6 +42,10 @@ class Learner(ABC):
     def fit_members(self, training: Training) -> list:
         """Return the members, none of which has learned from its held-out fold."""
         return training.run(self.fit)
+
+    def resume(self, train: Data, valid: Data | None, job: Job) -> Any:
+        """Return the member `job.resumes`, after more training on these rows."""
+        raise NotImplementedError
 
     @abstractmethod
     def pool(self, members: list, offsets: NDArray) -> Pool:

@@ -1,70 +1,116 @@
 """How much the event rate differs between the levels of a category column."""
 
+from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._data import Block, Schema
-from rarebag._runtime import Data, RowStore
+from rarebag._data import Block, Schema, Target
+from rarebag._plan import Folds
+from rarebag._runtime import Data, RowStore, with_columns
 
-_FEW_GAPS = 20
+_EVIDENT = 3.0  # standard errors
+_FEW_MISSING, _FEW_MISSING_EVENTS = 20, 3
 _CLEAR_RATIO = 1.25
 
 
 def slots_of(codes: NDArray, n_slots: int) -> NDArray:
-    """Return codes as positions, in which a gap comes last, after the unseen values."""
+    """Return codes as positions: the levels, then unseen values, then missing ones."""
     return np.fmin(codes, n_slots - 1).astype(np.intp)
 
 
-def weigh_levels(
-    schema: Schema, store: RowStore, weight: NDArray | None, n_rows: int
-) -> dict[int, NDArray]:
-    """Return, for each category column, the whole table's weight in each of its slots."""
-    if weight is None or not schema.categories:
-        counts = {j: own[:-1] for j, own in schema.counts.items()}
-        return {j: np.append(own, [0.0, n_rows - own.sum()]) for j, own in counts.items()}
-    sizes = {j: len(levels) + 2 for j, levels in schema.categories.items()}
-    parts = store.scan(partial(_weigh_block, sizes), weight)
-    return {j: np.sum([part[j] for part in parts], axis=0) for j in sizes}
+@dataclass(frozen=True, eq=False)
+class LevelCounts:
+    """By fold and slot: the events, and how many there would be at the fold's own rate."""
+
+    observed: NDArray
+    expected: NDArray
+    independent: NDArray  # as in `Folds`
+
+    def outside(self, held_out: NDArray) -> Self:
+        """Return the counts without these folds, nor the ones that depend on them."""
+        kept = self.independent[held_out].all(axis=0)[:, None]
+        return type(self)(self.observed * kept, self.expected * kept, self.independent)
+
+    def over_pairs(self, values: NDArray) -> NDArray:
+        """Return, by slot, the sum of the products of two independent folds' values."""
+        elsewhere = self.independent.astype(np.float32) @ values
+        return np.einsum("fl,fl->l", elsewhere, values).astype(np.float64)
+
+    def lasting_variance(self) -> float:
+        """Return the variance of the levels' rates over their mean; zero if it is not evident.
+
+        Only what independent folds agree on counts. A burst on one card, a campaign of one week
+        or a device that fails once says nothing about later rows.
+        """
+        excess = self.observed - self.expected
+        weight = 1 / (1 + self.expected.sum(axis=0))  # so that no one large level decides
+        covariance, scale = weight @ self.over_pairs(excess), self.over_pairs(self.expected)
+        # Counts vary at least as Poisson's do, and more where events come in bursts.
+        noise = np.sqrt(2 * max(weight**2 @ scale, weight**2 @ self.over_pairs(excess**2)))
+        return float(covariance / (weight @ scale)) if covariance > _EVIDENT * noise else 0.0
 
 
-def _weigh_block(sizes: dict[int, int], block: Block, weight: NDArray) -> dict[int, NDArray]:
-    return {j: np.bincount(slots_of(block[:, j], size), weight, size) for j, size in sizes.items()}
-
-
-def events_by_level(codes: NDArray, weight: NDArray, level_weights: NDArray) -> tuple[NDArray, ...]:
-    """Count these events by slot, and return how many each slot would have at an even rate."""
-    size = len(level_weights)
-    seen = np.bincount(slots_of(codes, size), weight / weight.mean(), size)
-    return seen, level_weights * (len(codes) / level_weights.sum())
-
-
-def relative_variance(seen: NDArray, expected: NDArray) -> float:
-    """Return the variance of the levels' true rates over their mean; zero if it is not evident."""
-    weight = 1 / (1 + expected)  # so that no one large level decides
-    excess = weight @ ((seen - expected) ** 2 - seen)
-    noise = np.sqrt(2 * weight**2 @ expected**2)
-    return float(excess / (weight @ expected**2)) if excess > 3 * noise else 0.0
-
-
-def telling_gaps(schema: Schema, sample: Data, event: bool, any_gap: bool) -> list[int]:
-    """Return the category columns whose gaps, unlike an unseen value, say something of the risk."""
-    found, is_event = [], sample.y == event
-    for j in schema.categories:
-        gap = np.isnan(sample.X[:, j])
-        if schema.counts[j][-1] or not gap.any():  # one-off identifiers are gaps, and so new ones
-            continue
-        seen, expected = (
-            np.count_nonzero(is_event) * np.average(gap[side], weights=sample.weight[side])
-            for side in (is_event, slice(None))
+def count_levels(
+    schema: Schema, store: RowStore, target: Target, folds: Folds
+) -> dict[int, LevelCounts]:
+    """Return the whole table's counts for each category column, in events of mean weight."""
+    if not schema.categories:
+        return {}
+    shapes = [(len(folds), len(levels) + 2) for levels in schema.categories.values()]
+    vectors = [folds.of_row, target.events, *([] if target.weight is None else [target.weight])]
+    narrow = with_columns(store, list(schema.categories))
+    parts = narrow.scan(partial(_count_block, shapes), *vectors)
+    unit, found = target.mass(target.events) / target.n_events, {}
+    for i, (j, shape) in enumerate(zip(schema.categories, shapes, strict=True)):
+        cells, weights = map(np.concatenate, zip(*(part[i] for part in parts), strict=True))
+        totals = np.bincount(cells, weights, 2 * shape[0] * shape[1]).reshape(2, *shape) / unit
+        observed, rows = totals[1], totals.sum(axis=0)
+        rates = observed.sum(axis=1) / rows.sum(axis=1).clip(1e-300)
+        found[j] = LevelCounts(
+            observed.astype(np.float32),
+            (rows * rates[:, None]).astype(np.float32),
+            folds.independent,
         )
-        is_sure = abs(np.sqrt(seen) - np.sqrt(expected)) > 1.5  # three standard errors
-        if any_gap or (is_sure and max(seen, expected) > _CLEAR_RATIO * min(seen, expected)):
-            found.append(j)
     return found
 
 
-def has_learned_gaps(gap: NDArray, is_event: NDArray) -> NDArray:
-    """Tell, by column, whether a sample has enough gaps for members to know what they mean."""
-    return (gap.sum(axis=0) >= _FEW_GAPS) | (gap[is_event].sum(axis=0) >= 3)
+def _count_block(
+    shapes: list, block: Block, fold: NDArray, is_event: NDArray, weight: NDArray | None = None
+) -> list[tuple[NDArray, NDArray]]:
+    """Return, by column, cells of (class, fold, slot) and their weights."""
+    found, layer = [], fold + is_event * np.intp(shapes[0][0])
+    for codes, (n_folds, n_slots) in zip(block.T, shapes, strict=True):
+        cells = layer * n_slots + slots_of(codes, n_slots)
+        if n_folds * n_slots > len(cells):  # a table of all cells would be longer than the block
+            found.append((cells, np.ones(len(cells)) if weight is None else weight))
+        else:
+            totals = np.bincount(cells, weight)
+            found.append((np.arange(len(totals)), totals))
+    return found
+
+
+def telling_missing(schema: Schema, sample: Data, event: bool, *, always: bool) -> list[int]:
+    """Return the category columns in which a missing value says what an unseen one does not."""
+    found, is_event = set(schema.gaps_apart), sample.y == event
+    for j in schema.categories:
+        if not (missing := np.isnan(sample.X[:, j])).any():
+            continue
+        observed, expected = (
+            np.count_nonzero(is_event) * np.average(missing[side], weights=sample.weight[side])
+            for side in (is_event, slice(None))
+        )
+        # A count's square root has a standard error of one half.
+        is_sure = abs(np.sqrt(observed) - np.sqrt(expected)) > _EVIDENT / 2
+        is_large = max(observed, expected) > _CLEAR_RATIO * min(observed, expected)
+        if always or (is_sure and is_large):
+            found.add(j)
+    return sorted(found)
+
+
+def has_learned_missing(missing: NDArray, is_event: NDArray) -> NDArray:
+    """Tell, by column, whether a sample has enough missing values for members to learn from."""
+    in_events = missing[is_event].sum(axis=0)
+    return (missing.sum(axis=0) >= _FEW_MISSING) | (in_events >= _FEW_MISSING_EVENTS)

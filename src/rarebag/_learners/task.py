@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebag._data import Block, Schema, column_of
-from rarebag._survey import Findings
+from rarebag._learners.levels import LevelCounts
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,16 @@ class Task:
     """Members model the second class, which need not be the one with fewer rows."""
 
     schema: Schema
-    findings: Findings
-    level_weights: dict[int, NDArray]  # by category column: each level's, then unseen, then gaps
+    unused: list[int]  # the columns that are no features
+    levels: dict[int, LevelCounts]  # by category column
+    ordered: list[int]  # the category columns whose codes have a meaningful order
     n_rows: int
     n_events: int
     event_label: bool  # of the class with fewer rows
     rate: float  # of the second class
     unit: float  # an event's mean weight; penalties are in events, whatever units weights have
     weighted: bool
+    counted: bool  # the weights are counts of equal rows
     offset: Offset | None
     monotone: dict[int, int]  # by column, the way in which the second class's risk must go
     textbook: bool
@@ -52,9 +54,9 @@ class Task:
     shared: dict  # where the classes' learners leave what they must agree on
 
     @property
-    def unused(self) -> list[int]:
-        """The columns that are no features."""
-        return self.findings.unused
+    def unordered_levels(self) -> dict[int, LevelCounts]:
+        """The counts of the category columns that trees cannot take as numbers."""
+        return {j: counts for j, counts in self.levels.items() if j not in self.ordered}
 
     def refuse_constraints(self, member: str) -> None:
         """Raise for an offset or monotonic constraints, which these members could not keep."""

@@ -30,6 +30,7 @@ class Job:
     signal: float = 1.0  # see `Layout`
     earlier: Any = None  # the same member, as it stopped with a fold held out
     resumes: Any = None  # the same member, which is to go on
+    held_out: NDArray = field(default_factory=lambda: np.empty(0, np.intp))  # its folds
     # Threads cannot be interrupted, so they watch this flag.
     stop: SimpleNamespace = field(default_factory=lambda: SimpleNamespace(requested=False))
 
@@ -40,6 +41,7 @@ class Training:
 
     store: RowStore
     plan: Plan
+    fold: NDArray  # for cross-fitting, also where none is held out
     validation: Data | None  # the user's own
     validates: bool
     rng: np.random.Generator
@@ -50,9 +52,13 @@ class Training:
         function: Callable,
         samples: Callable[[int], Sample] | None = None,
         resumes: Sequence | None = None,
+        only: range | None = None,
     ) -> list:
         """Return ``function(train, valid, job)`` for each member, on its own rows by default."""
-        plan, layout, count = self.plan, self.plan.layout, self.plan.layout.n_fitted
+        plan, layout = self.plan, self.plan.layout
+        members = range(layout.n_fitted) if only is None else only
+        if not (count := len(members)):
+            return []
         n_rows = len(plan.sample.rows if plan.is_thin else plan.subset) / plan.layout.n_members
         threads = self.store.threads_each(n_rows + plan.target.n_events, count)
         # Each member has its own stream, so that extra ones leave the others as they were.
@@ -61,9 +67,7 @@ class Training:
         def arguments(member: int) -> tuple[Data, Data | None, Job]:
             own = (samples or plan.training)(member)
             groups = None if plan.target.groups is None else plan.target.groups[own.rows]
-            train = Data(
-                self.store.take(own.rows), own.y, own.weight, plan.inner_folds(own.rows), groups
-            )
+            train = Data(self.store.take(own.rows), own.y, own.weight, self.fold[own.rows], groups)
             earlier = None if self.earlier is None else self.earlier[member]
             own_seed = int(np.random.default_rng([seed, member]).integers(2**30))
             job = Job(
@@ -74,29 +78,29 @@ class Training:
                 layout.signal,
                 earlier,
                 resumes and resumes[member],
+                np.flatnonzero(layout.holds_out[member]),
                 stop,
             )
             return train, self._held_out(member) if self.validates else None, job
 
         try:
-            return self.store.run(function, map(arguments, range(count)), count, threads)
+            return self.store.run(function, map(arguments, members), count, threads)
         finally:
             stop.requested = True
 
     def score_subsets(self, pools: Sequence[Pool], offset: Offset | None) -> list[NDArray]:
-        """Return each member's log-odds for every row of its subset, from a pool of it alone."""
+        """Return each member's scores and offsets for its subset, from a pool of it alone."""
         score = partial(_score_own_rows, pools, self.plan.layout.n_members, offset)
         parts = self.store.scan(score, self.plan.subset)
-        return [np.concatenate(own) for own in zip(*parts, strict=True)]
+        return [np.hstack(own) for own in zip(*parts, strict=True)]
 
-    def resume(self, function: Callable, members: list, scores: list[NDArray]) -> list:
-        """Run again, on rows that are drawn by each member's own scores for its subset."""
+    def redraw(self, scores: list[NDArray]) -> list[Sample]:
+        """Return rows for each member, drawn by its own scores for its subset."""
         seed = int(self.rng.integers(2**30))
-
-        def redrawn(k: int) -> Sample:
-            return self.plan.redrawn(k, scores[k], np.random.default_rng([seed, k]))
-
-        return self.run(function, redrawn, members)
+        return [
+            self.plan.redrawn(k, own.sum(axis=0), np.random.default_rng([seed, k]))
+            for k, own in enumerate(scores)
+        ]
 
     def _held_out(self, member: int) -> Data:
         """Return the rows that judge a member, at the rate that it trains at."""
@@ -113,6 +117,6 @@ def _score_own_rows(
 ) -> list[NDArray]:
     blocks = [block[rows] for rows in rows_by_subset(subset, n_subsets)]
     return [
-        (pool.score(own) + known_log_odds(offset, own)).astype(np.float32)
+        np.array([pool.score(own), known_log_odds(offset, own)], np.float32)
         for pool, own in zip(pools, cycle(blocks))
     ]

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from rarebag._data import Block
+from rarebag._data.column import MISSING, TEXT
 from rarebag._learners.pool import add_to_baseline
 from rarebag._model.model import Model
 
@@ -38,7 +39,7 @@ def toward_event(model: Model, block: Block) -> Any:
 def coefficients(model: Model, purpose: str) -> tuple[list[str], NDArray, NDArray]:
     """Return the terms' names, their coefficients with a row for each logit, and the intercepts."""
     names, coefs, intercepts = zip(
-        *(p.coefficients(model.schema, model.pools) for p in model.pools), strict=True
+        *(p.coefficients(model.features, model.pools) for p in model.pools), strict=True
     )
     matrix, shifts = model.calibration.linear_form(purpose)
     coef = matrix @ np.array(coefs)
@@ -48,9 +49,31 @@ def coefficients(model: Model, purpose: str) -> tuple[list[str], NDArray, NDArra
     return names[0], coef, matrix @ np.array(intercepts) + shifts
 
 
+def describe_column(model: Model, j: int) -> str:
+    """Say how a column is read, and what became of it."""
+    schema, roles = model.schema, model.roles
+    if schema.kinds[j] == MISSING:
+        return "ignored: no repeated value"
+    kind = "categories" if schema.kinds[j] == TEXT else schema.describe(j)
+    added = [column.kind for column in model.expansion.columns if column.source == j]
+    if j == roles.offset:
+        return f"{kind}: the offset"
+    if j == roles.time and j in roles.same_as_time:
+        return f"{kind}: the time" + (f", with its {' and '.join(added)}" if added else "")
+    if j in roles.same_as_time:
+        return f"{kind}: tells the time, so no feature"
+    if j in roles.row_numbers:
+        return "ignored: row numbers"
+    if j in schema.unread:
+        return "ignored: categories with no effect"
+    return f"{kind} and categories" if added else kind
+
+
 def _by_class(model: Model, block: Block) -> list:
     matrix, intercepts = model.calibration.linear_form("Contributions")
     own = [pool.contributions(block) for pool in model.pools]
+    if model.expansion.columns:
+        own = [np.c_[model.expansion.credited(part[:, :-1]), part[:, -1]] for part in own]
     parts = [
         add_to_baseline(sum(row[k] * own[k] for k in np.flatnonzero(row)), intercept)
         for row, intercept in zip(matrix, intercepts, strict=True)

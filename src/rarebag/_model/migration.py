@@ -50,6 +50,26 @@ def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
+def from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of either estimator in format 3.
+
+    What format 2 did beyond a column's training range is already in its trees.
+    """
+    if "_model" not in state:
+        return state
+    model = dict(state["_model"])
+    found = model.pop("findings", {"time": None, "together": [], "unused": []})
+    offset = model.pop("offset_column", None)
+    model["together"] = found["together"]
+    model["roles"] = {
+        "part": "roles",
+        "time": found["time"],
+        "same_as_time": [j for j in found["unused"] if j != offset],
+        "offset": offset,
+    }
+    return state | {"_model": model}
+
+
 def _resampled(state: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept no event rate, so the event is the class that its correction made rarer."""
     curve, shift = state.pop("_repair"), state.pop("_shift")

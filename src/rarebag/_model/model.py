@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from rarebag._data import Outcomes, Schema, find_event, stated_rates
+from rarebag._data.expansion import Expansion
 from rarebag._learners import Offset, Pool, known_log_odds
 from rarebag._metrics import Ranking
 from rarebag._model.calibration import Calibration, require_events
@@ -17,7 +18,8 @@ from rarebag._model.classes import ClassPools, Softmax
 from rarebag._model.maps import probabilities, probability
 from rarebag._model.profile import Profile
 from rarebag._runtime import MemoryStore, stack_rows
-from rarebag._survey import Findings
+from rarebag._runtime.threads import count_threads
+from rarebag._survey import ColumnRoles
 
 _FEW_ROWS = 16
 
@@ -34,8 +36,9 @@ class Model:
     event: int  # a position in the classes
     pool: Pool | ClassPools
     calibration: Calibration | Softmax
-    findings: Findings = field(default_factory=Findings)
-    offset_column: int | None = None
+    roles: ColumnRoles = field(default_factory=ColumnRoles)
+    together: list[str] = field(default_factory=list)  # why rows shared a fold
+    expansion: Expansion = field(default_factory=Expansion)
     profile: Profile | None = None
     held_out_score: float | None = None
     threshold: float | None = None
@@ -62,20 +65,44 @@ class Model:
         j = self.offset_column
         return None if j is None else Offset(j, self.toward_event, self.schema.label(j))
 
+    @property
+    def offset_column(self) -> int | None:
+        """The position of the offset."""
+        return self.roles.offset
+
+    @cached_property
+    def features(self) -> Schema:
+        """The columns that the members see: the table's, and the added ones."""
+        return self.expansion.widen(self.schema)
+
+    def importances(self) -> NDArray:
+        """Return each of the table's columns' share of the importance."""
+        importances = self.expansion.credited(self.pool.importances())
+        return importances / (importances.sum() or 1)
+
+    def without_reading(self, idle: list[int]) -> Self:
+        """Return the model that never looks at those of these columns that the fit left out."""
+        left_out = {*self.roles.unused, *self.schema.categories}
+        needed = {self.roles.offset, *self.expansion.sources}
+        unread = [j for j in idle if j in left_out and j not in needed]
+        return replace(self, schema=replace(self.schema, unread=unread))
+
     def check(self) -> None:
         """Raise unless the parts fit together, as those of a damaged file may not."""
         if not 0 <= self.event < len(self.classes):
             raise ValueError("its event is no class")
         for pool in self.pools:
-            pool.check(self.schema)
+            pool.check(self.features)
 
-    def read(self, X: Any) -> Any:
+    def read(self, X: Any, threads: int = 1) -> Any:
         """Check a table against the training one, and return what the members take."""
-        return self.schema.read(X) if self.pool.reads_table else self.schema.align(X)
+        if not self.pool.reads_table:
+            return self.schema.align(X)
+        return self.expansion(self.schema.read(X, threads=threads))
 
     def by_block(self, function: Callable, X: Any, n_jobs: int | None) -> Any:
         """Read a table, and apply ``function(self, block)`` to its blocks in threads."""
-        matrix = self.read(X)
+        matrix = self.read(X, threads=1 if isinstance(X, dict) else count_threads(n_jobs))
         if matrix.shape[0] < _FEW_ROWS and self.pool.reads_table:
             return function(self, matrix[:])
         if self.profile is not None:

@@ -40,11 +40,11 @@ class Profile:
         """Summarise a weighted sample of the training rows."""
         rows: Data = evenly_thinned(sample, event_label, _SAMPLE_EVENTS, _SAMPLE_ROWS)
         weight, schema = rows.weight / rows.weight.sum(), model.schema
-        importances = model.pool.importances()
-        importances = importances / (importances.sum() or 1)
+        importances = model.importances()
         if model.offset_column is not None:
             importances[model.offset_column] = importances.max()
-        columns = np.argsort(-importances, kind="stable")[:_MOST_COLUMNS]
+        columns = np.argsort(-importances, kind="stable")
+        columns = columns[~np.isin(columns, schema.unread)][:_MOST_COLUMNS]
         X = dense(rows.X[:, columns]).astype(np.float64)
         cuts = _cuts(X)
         for i, j in enumerate(columns.tolist()):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rarebag._data import Schema
+from rarebag._data.expansion import AddedColumn, Expansion
 from rarebag._learners.generic import ClassifierPool
 from rarebag._learners.linear import LinearPool
 from rarebag._learners.linear.design import LinearDesign
@@ -13,18 +14,20 @@ from rarebag._learners.trees.trees import Member, Trees
 from rarebag._model.calibration import Calibration
 from rarebag._model.classes import ClassPools, Softmax
 from rarebag._model.maps import Isotonic
-from rarebag._model.migration import from_format_1
+from rarebag._model.migration import from_format_1, from_format_2
 from rarebag._model.model import Model
 from rarebag._model.profile import Profile
 from rarebag._prior import Sigmoid
 from rarebag._saving import SavingMixin
-from rarebag._survey import Findings
+from rarebag._survey import ColumnRoles
 
 # These names, and the classes' fields, are the saved format: see docs/contributing.md.
 _PARTS = {
     "model": Model,
     "schema": Schema,
-    "findings": Findings,
+    "roles": ColumnRoles,
+    "expansion": Expansion,
+    "added column": AddedColumn,
     "profile": Profile,
     "time effect": TimeEffect,
     "forest": Forest,
@@ -49,4 +52,5 @@ class ClassifierSavingMixin(SavingMixin):
 
     @staticmethod
     def _upgraded(state: dict[str, Any], version: int) -> dict[str, Any]:
-        return from_format_1(state) if version == 1 else state
+        state = from_format_1(state) if version == 1 else state
+        return from_format_2(state) if version <= 2 else state

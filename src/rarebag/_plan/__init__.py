@@ -1,5 +1,6 @@
 """Decide which rows each member trains and validates on, and with what weights."""
 
+from rarebag._plan.folds import Folds, consecutive_folds, random_folds
 from rarebag._plan.layout import (
     FEW_EVENTS,
     MAX_MEMBERS,
@@ -16,14 +17,17 @@ __all__ = [
     "FEW_EVENTS",
     "MAX_MEMBERS",
     "WEAK_SIGNAL",
+    "Folds",
     "Layout",
     "Membership",
     "Plan",
     "Sample",
     "Settings",
     "choose_layout",
+    "consecutive_folds",
     "evenly_thinned",
     "first_sample",
     "make_plan",
+    "random_folds",
     "working_sample",
 ]

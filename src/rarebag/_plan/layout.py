@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebag._data import Target, most_folds
+from rarebag._plan.folds import MIN_EVENTS_FOR_FOLDS, N_FOLDS
 
 MAX_MEMBERS = 2_000
 MEMBER_BYTES = 2**27  # "auto" keeps each part of a member's rows below this, at four bytes a value
-MIN_EVENTS_FOR_FOLDS = 5
-N_FOLDS = 10
 FEW_EVENTS = 3_000  # up to here variance dominates, and members are cheap
 _MANY_EVENTS = 8_000  # from here members agree so well that two are nearly as good as four
 WEAK_SIGNAL, _STRONG_SIGNAL = 0.6, 4.0
@@ -30,7 +29,7 @@ class Settings:
     calibration: str | None
     early_stopping: bool | str
     oob_score: bool = False
-    shared_folds: int = 0  # with several classes, the folds that all of them use
+    n_folds: int = N_FOLDS
 
     @property
     def is_textbook(self) -> bool:
@@ -119,7 +118,7 @@ def choose_layout(
     n_folds = 0
     if settings.oob_score or ((stops or calibrates) and not has_validation):
         most = most_folds(target)
-        n_folds = settings.shared_folds or min(N_FOLDS, most)
+        n_folds = settings.n_folds
         if most < 2 or target.n_events < MIN_EVENTS_FOR_FOLDS:
             _refuse_needed_holdout(settings, target)
             n_folds, stops = 0, False

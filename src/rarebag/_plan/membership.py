@@ -14,9 +14,8 @@ class Membership:
     shared_bits: NDArray  # packed: the events and hard rows
     shared_folds: NDArray  # the fold of each of those
     holds_out: NDArray  # (members, folds)
-    origin: NDArray | None = (
-        None  # where counts were taken apart, the table's row behind each piece
-    )
+    origin: NDArray | None = None  # where counts were taken apart, the row behind each piece
+    drawn: NDArray | None = None  # the rows that members trained on, where they were sampled
 
     def subsets(self) -> list[NDArray]:
         """Return each member's own majority rows."""
@@ -25,9 +24,12 @@ class Membership:
     def training_rows(self) -> list[NDArray]:
         """Return all the rows that each member trained on."""
         shared = np.flatnonzero(np.unpackbits(self.shared_bits, count=len(self.subset)))
+        subsets = self._subsets()
+        if self.drawn is not None:
+            subsets = [own[np.isin(own, self.drawn)] for own in subsets]
         return [
             self._in_table(merge_rows(own, shared[~self.holds_out[k, self.shared_folds]]))
-            for k, own in enumerate(self._subsets())
+            for k, own in enumerate(subsets)
         ]
 
     def _subsets(self) -> list[NDArray]:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from rarebag._data import Target, deal_folds
-from rarebag._plan.layout import N_FOLDS, Layout
+from rarebag._data import Target
+from rarebag._plan.folds import N_FOLDS
+from rarebag._plan.layout import Layout
 from rarebag._plan.membership import Membership, rows_by_subset
 from rarebag._plan.samples import Sample, draw_by_risk, working_sample
 from rarebag._plan.subsets import deal_subsets
@@ -44,12 +45,6 @@ class Plan:
     def held_out(self, member: int) -> NDArray:
         """Return which rows of the working sample the member does not train on."""
         return self.layout.holds_out[member].take(self.fold[self.sample.rows])
-
-    def inner_folds(self, rows: NDArray) -> NDArray:
-        """Return folds for a member's own use, also where the plan has too few."""
-        if self.layout.n_folds == N_FOLDS:
-            return self.fold[rows]
-        return (np.arange(len(rows)) % N_FOLDS).astype(np.uint8)
 
     def training(self, member: int) -> Sample:
         """Return the rows that a member is first trained on."""
@@ -144,10 +139,10 @@ class Plan:
         own = np.bincount(self.subset, target.weight, n_members)[:n_members]
         return _offsets(target, target.mass(target.events), own)
 
-    def membership(self) -> Membership:
-        """Return the compact record of who trains on what."""
+    def membership(self, drawn: NDArray | None = None) -> Membership:
+        """Return the compact record of who trains on what, if only the `drawn` rows did."""
         shared, layout = (np.packbits(self.shared), self.fold[self.shared]), self.layout
-        return Membership(self.subset, *shared, layout.holds_out[: layout.n_members])
+        return Membership(self.subset, *shared, layout.holds_out[: layout.n_members], drawn=drawn)
 
 
 def _offsets(target: Target, events: NDArray | float, others: NDArray) -> NDArray:
@@ -160,11 +155,11 @@ def make_plan(
     layout: Layout,
     pilot_scores: NDArray | None,
     rng: np.random.Generator,
-    fold: NDArray | None = None,
+    fold: NDArray,
 ) -> Plan:
     """Deal the rows out. `pilot_scores` are log-odds for every row, if there are hard rows."""
-    if fold is None or not layout.n_folds:
-        fold = deal_folds(target, layout.n_folds, rng)
+    if not layout.n_folds:
+        fold = np.zeros_like(fold)
     subset = deal_subsets(target, fold, layout.holds_out[: layout.n_members], rng)
     shared, sample = working_sample(target, pilot_scores, layout.n_hard, layout.n_thin, rng)
     return Plan(target, layout, fold, subset, shared, sample)

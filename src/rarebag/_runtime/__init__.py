@@ -1,7 +1,16 @@
 """Where work on a table's rows runs: in this process's threads, or on Dask."""
 
 from rarebag._runtime.memory import MemoryStore
-from rarebag._runtime.store import Data, RowStore, fetch, in_memory, is_dask, stack_rows
+from rarebag._runtime.store import (
+    Data,
+    RowStore,
+    fetch,
+    fetch_column,
+    in_memory,
+    is_dask,
+    stack_rows,
+    with_columns,
+)
 from rarebag._runtime.threads import for_worker, one_blas_thread, openmp_threads
 
 __all__ = [
@@ -9,10 +18,12 @@ __all__ = [
     "MemoryStore",
     "RowStore",
     "fetch",
+    "fetch_column",
     "for_worker",
     "in_memory",
     "is_dask",
     "one_blas_thread",
     "openmp_threads",
     "stack_rows",
+    "with_columns",
 ]

@@ -46,6 +46,9 @@ class MemoryStore:
         n_rows, n_columns = self.X.shape
         return 1 + 2 * self.X.nnz / n_rows if issparse(self.X) else n_columns
 
+    def mapped(self, function: Callable) -> "MemoryStore":
+        return MemoryStore(function(self.X), self.n_jobs, self.verbose)
+
     def threads_each(self, n_rows: float, count: int) -> int:
         if multiprocessing.current_process().daemon:  # it may start no process
             return 1

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse, vstack
+
+from rarebag._data.matrix import CastMatrix, ColumnMatrix, Matrix, column_of
 
 
 class Data(NamedTuple):
@@ -30,6 +33,9 @@ class RowStore(Protocol):
     @property
     def row_values(self) -> float:
         """The values that a row holds, on average."""
+
+    def mapped(self, function: Callable) -> "RowStore":
+        """Return the store of ``function(matrix)``, which has the same rows and other columns."""
 
     def threads_each(self, n_rows: float, count: int) -> int:
         """Return the threads that each of `count` jobs on so many rows may use."""
@@ -58,6 +64,9 @@ class RepeatedStore:
     def row_values(self) -> float:
         return self.store.row_values
 
+    def mapped(self, function: Callable) -> RowStore:
+        return RepeatedStore(self.store.mapped(function), self.origin)
+
     def threads_each(self, n_rows: float, count: int) -> int:
         return self.store.threads_each(n_rows, count)
 
@@ -75,6 +84,23 @@ class RepeatedStore:
 def fetch(store: RowStore, rows: NDArray) -> Any:
     """Return the given sorted rows in this process's memory."""
     return store.run(_unchanged, [(store.take(rows),)], 1)[0]
+
+
+def with_columns(store: RowStore, columns: list[int]) -> RowStore:
+    """Return the store of some columns, whose scans spare the others."""
+    return store.mapped(partial(_some_columns, columns))
+
+
+def fetch_column(store: RowStore, j: int) -> NDArray:
+    """Return one whole column in this process's memory."""
+    return np.concatenate(with_columns(store, [j]).scan(_unchanged)).ravel()
+
+
+def _some_columns(columns: list[int], matrix: Matrix) -> Matrix:
+    if isinstance(matrix, ColumnMatrix):
+        return ColumnMatrix([matrix.columns[j] for j in columns])
+    array = matrix.array if isinstance(matrix, CastMatrix) else matrix
+    return ColumnMatrix([column_of(array, j) for j in columns])
 
 
 def _unchanged(block: Any) -> Any:

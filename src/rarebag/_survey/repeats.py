@@ -1,27 +1,49 @@
-"""Find the columns that identify a row that is repeated, or a customer who has several.
+"""Find copies and near copies of rows, which must share a fold.
 
 What leaks between folds is an event with a near copy among the events. So a few events are
 compared with all the others, and the columns that the closest pairs share are tried as a key.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._runtime import Data
+from rarebag._data import Block, Target, most_folds
+from rarebag._runtime import Data, RowStore
 from rarebag._survey.keys import comparable, hash_rows
 
 _PROBES, _CLOSEST = 64, 6
 _FEWEST_KEYS = 10  # shared by several events; fewer are categories at high risk
-_PURE, _MOST_PURE_ROWS = 0.8, 50
-_LEAST_LIFT, _REDUNDANCY, _REDUNDANCY_WITH_IDENTIFIER = 2.0, 3.5, 1.8
+_PURE = 0.8  # the share of events among the rows that have an event's key
+_MOST_COPIES = 50  # for each event; more rows under one key are a segment, not copies
+_KEY_BUCKETS = 2**20  # keys that share one by chance do no harm
+_LARGEST_REPEAT = 0.02  # of the rows; a more common key is a filler, such as all zeros
 
 
-def find_key(sample: Data, is_event: NDArray, n_majority: int) -> NDArray | None:
+def find_repeats(store: RowStore, target: Target, sample: Data) -> NDArray | None:
+    """Return each row's group, if events have copies that share their label."""
+    key = _find_key(sample, sample.y == target.event_label, target.n_majority)
+    if key is None:
+        return None
+    groups = np.concatenate(store.scan(partial(_bucket, key))).astype(np.intp)
+    sizes = np.bincount(groups, target.events | target.majority)
+    common = (sizes > max(_LARGEST_REPEAT * sizes.sum(), _MOST_COPIES))[groups]
+    groups[common] = np.arange(np.count_nonzero(common)) % _KEY_BUCKETS
+    leaves_folds = most_folds(Target(target.y, target.weight, groups)) >= _FEWEST_KEYS
+    return groups if leaves_folds else None
+
+
+def _bucket(key: NDArray, block: Block) -> NDArray:
+    return (hash_rows(comparable(block)[:, key]) % _KEY_BUCKETS).astype(np.uint32)
+
+
+def _find_key(sample: Data, is_event: NDArray, n_majority: int) -> NDArray | None:
     """Return the columns of `comparable` on which repeated rows agree, if there are such rows."""
     if np.count_nonzero(is_event) < 2 * _FEWEST_KEYS:
         return None
     events = comparable(sample.X[is_event])
-    columns, information, whole_row = _shared_columns(events)
+    columns = _shared_columns(events)
     if not len(columns):
         return None
     others = comparable(sample.X[~is_event])[:, columns]
@@ -35,20 +57,13 @@ def find_key(sample: Data, is_event: NDArray, n_majority: int) -> NDArray | None
         among_events = counts @ (counts - 1.0)
         with_others = counts @ (matches * n_majority / len(rest))
         is_pure = among_events >= _PURE * (among_events + with_others)
-        if n_keys >= _FEWEST_KEYS and is_pure and among_events <= _MOST_PURE_ROWS * len(events):
+        if n_keys >= _FEWEST_KEYS and is_pure and among_events <= _MOST_COPIES * len(events):
             return columns[:size]
-    # Labels may differ within a customer. Then it takes more columns in agreement than chance
-    # could explain, and events that cluster under the key.
-    needed = counts @ np.log(len(events) / counts) / len(events)
-    lift = among_events / len(events) / (with_others / n_majority + 1e-300)
-    redundancy = _REDUNDANCY_WITH_IDENTIFIER if information[0] > 0.8 * needed else _REDUNDANCY
-    # A merchant's attributes repeat too, but are the lesser part of a row.
-    is_redundant = information.sum() >= max(redundancy * needed, whole_row / 2)
-    return columns if n_keys >= _FEWEST_KEYS and is_redundant and lift >= _LEAST_LIFT else None
+    return None
 
 
-def _shared_columns(events: NDArray) -> tuple[NDArray, NDArray, float]:
-    """Return the columns that close pairs agree on, the information in each, and that in a row."""
+def _shared_columns(events: NDArray) -> NDArray:
+    """Return the columns that close pairs agree on, the most informative first."""
     probes = np.unique(np.linspace(0, len(events) - 1, _PROBES).astype(np.intp))
     closeness = np.zeros((len(probes), len(events)), np.float32)
     surprise = np.empty((events.shape[1], len(probes)), np.float32)
@@ -60,9 +75,8 @@ def _shared_columns(events: NDArray) -> tuple[NDArray, NDArray, float]:
     best = closeness.max(axis=1)
     close = best >= max(np.sort(best)[-_CLOSEST:].mean() / 2, 1)
     if np.count_nonzero(close) < _CLOSEST / 2:
-        return np.empty(0, np.intp), np.empty(0), 0.0
+        return np.empty(0, np.intp)
     agreement = (events[probes[close]] == events[closeness[close].argmax(axis=1)]).mean(axis=0)
     information = surprise[:, close].mean(axis=1)
     columns = np.flatnonzero((agreement >= 0.8) & (information > 0.01))
-    columns = columns[np.argsort(-information[columns], kind="stable")]
-    return columns, information[columns], float(information.sum())
+    return columns[np.argsort(-information[columns], kind="stable")]

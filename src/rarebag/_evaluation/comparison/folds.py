@@ -21,7 +21,6 @@ from rarebag._data import (
 )
 from rarebag._evaluation.comparison.methods import majority_share
 from rarebag._learners.generic import fit_with, seeded
-from rarebag._survey.clocks import cut_into_blocks
 
 
 @dataclass(frozen=True)
@@ -142,3 +141,10 @@ def _forwards(X: Any, time: Any, n_splits: Any, is_event: NDArray) -> list[tuple
     if not (splits := [pair for pair in splits if is_event[pair[0]].sum() >= 2]):
         raise ValueError(f"The time {schema.label(j)!r} leaves no past with 2 events to train on.")
     return splits
+
+
+def cut_into_blocks(values: NDArray, count: int) -> NDArray:
+    """Return the values at which runs of about equal size begin, bar the first run."""
+    values = np.sort(values[np.isfinite(values)])
+    edges = np.unique(values[len(values) * np.arange(1, count) // count]) if len(values) else values
+    return edges[edges > values[:1].sum()]

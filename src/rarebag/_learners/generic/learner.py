@@ -26,7 +26,7 @@ def fit_clone(estimator: Any, train: Data, job: Job, task: Task) -> Any:
 class ClassifierLearner(Learner):
     """Clones a classifier and fits it on the user's own table."""
 
-    reads_table = False
+    reads_table = takes_added_columns = False
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator

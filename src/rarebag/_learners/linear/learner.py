@@ -10,10 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._data.column import DATE, ZONED_DATE
 from rarebag._learners.generic import fit_clone
 from rarebag._learners.learner import Learner
-from rarebag._learners.levels import events_by_level, relative_variance
 from rarebag._learners.linear.design import LinearDesign
 from rarebag._learners.linear.inference import infer
 from rarebag._learners.linear.pool import SLIGHT_PENALTY, LinearPool
@@ -49,6 +47,7 @@ class LinearLearner(Learner):
 
     def __init__(self, instance: Any = None, overlay: Mapping[str, Any] | None = None) -> None:
         self.instance, self.given_penalty = instance, _read_penalty(overlay or {})
+        self.takes_added_columns = instance is None
 
     def prepare(self, task: Task, sample: Any) -> None:
         super().prepare(task, sample)
@@ -57,9 +56,7 @@ class LinearLearner(Learner):
             sample.X, sample.weight
         )
         task.shared["design"] = self.design
-        # A straight line through time that has no trend would only run off.
-        dates = [j for j, _ in task.findings.horizons if schema.kinds[j] in (DATE, ZONED_DATE)]
-        self.unused = [*task.unused, *dates]
+        self.unused = task.unused
         if self.instance is not None:
             _refuse_for_instance(task)
             self.design.flagged = self.design.flagged[:0]
@@ -228,12 +225,11 @@ class LinearLearner(Learner):
 
     def _penalties_by_level(self, sample: Data) -> NDArray:
         """Return, by term, the penalty that the spread of a many-level column's rates calls for."""
-        task, is_event = self.task, sample.y == self.task.event_label
+        task = self.task
         by_column = np.zeros(task.schema.n_features)
-        for j, weights in task.level_weights.items():
-            if len(weights) > _MANY_LEVELS:
-                counts = events_by_level(sample.X[is_event, j], sample.weight[is_event], weights)
-                by_column[j] = 1 / max(np.log1p(relative_variance(*counts)), 1 / _PENALTY_ON_NOISE)
+        for j, counts in task.levels.items():
+            if counts.expected.shape[1] > _MANY_LEVELS:
+                by_column[j] = 1 / max(np.log1p(counts.lasting_variance()), 1 / _PENALTY_ON_NOISE)
         return by_column[self.design.sources[self.scaling.fitted]]
 
 

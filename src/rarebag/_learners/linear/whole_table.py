@@ -80,7 +80,7 @@ class WholeTable:
             stands_for[sample.rows] = sample.weight / target.weight_of(sample.rows)
         everywhere = np.broadcast_to(np.float32(1), n_rows)
         weight = everywhere if target.weight is None else target.weight / task.unit
-        is_sampled = task.weighted and "counts" not in task.findings.together
+        is_sampled = task.weighted and not task.counted
         vectors = [target.y, weight, stands_for]
         error_kind = "robust" if is_sampled else "model-based"
         if target.groups is not None:

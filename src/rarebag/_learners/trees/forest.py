@@ -11,6 +11,7 @@ from scipy import sparse
 
 from rarebag._data import Block, Schema, dense
 from rarebag._learners.pool import Pool, add_to_baseline
+from rarebag._learners.time_effect import TimeEffect
 from rarebag._learners.trees.derived.columns import Derived, extended
 from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.export.booster import load, to_booster
@@ -26,12 +27,13 @@ from rarebag._learners.trees.trees import (
 )
 from rarebag._prior import Sigmoid
 
+POPULATION = 10**8  # the rows that leaves share out, since their counts are whole numbers
 _DERIVED_ROWS = 2048  # whose derived columns stay in the processor's cache
 
 
 @dataclass(eq=False)
 class Forest(Pool):
-    """Boosted members, and trees that adjust them all for values that training never had."""
+    """Boosted members, and trees that adjust them all for time, and for values that are new."""
 
     members: list[Member]
     n_features: int
@@ -81,6 +83,12 @@ class Forest(Pool):
     def weighted(self, weights: NDArray) -> Self:
         return replace(self, weights=weights)
 
+    def with_time_effect(self, effect: TimeEffect) -> Self:
+        count = np.ceil(effect.shares * POPULATION).astype(np.int64).clip(1)
+        tree = Trees.steps(effect.column, effect.ends, effect.values, count)
+        tree.gain[0] = effect.gain
+        return replace(self, adjustments=[*self.adjustments, tree])
+
     def extend(self, block: Block) -> Block:
         """Return a block with every member's derived columns after its own."""
         return extended(block, [derived(block) for derived in self._derived])
@@ -101,7 +109,10 @@ class Forest(Pool):
         trees = Trees.join([member.trees for member in self.in_one_table()])
         amounts = np.repeat(self.shares, [len(member.trees.feature) for member in self.members])
         amounts *= 1 if self.counts_splits else trees.gain
-        return self._credited(np.bincount(trees.feature, amounts, self.width)[None] * 1.0)[0]
+        totals = np.bincount(trees.feature, amounts, self.width) * 1.0
+        for tree in self.adjustments:  # only the time effect has a gain
+            np.add.at(totals, tree.feature, tree.gain > 0 if self.counts_splits else tree.gain)
+        return self._credited(totals[None])[0]
 
     def contributions(self, block: Block) -> Any:
         parts = self._explainer(self.extend(block))

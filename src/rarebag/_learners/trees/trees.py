@@ -59,6 +59,35 @@ class Trees:
             *(np.array([0.0, *value]), np.array([10**8, *[1] * n])),
         )
 
+    @classmethod
+    def steps(cls, column: int, ends: NDArray, value: NDArray, count: NDArray) -> Self:
+        """Return one balanced tree that gives ``value[i]`` up to ``ends[i]``.
+
+        The last value is for what lies beyond, or is missing.
+        """
+        spans = [(0, len(value))]  # by leaf, its run of values
+        slots: list = [None]  # by leaf, its parent and the side that it is on
+        threshold: list = []
+        children: list = []
+        while wide := [leaf for leaf, (start, stop) in enumerate(spans) if stop - start > 1]:
+            for leaf in wide:  # the right half becomes a new leaf, as LightGBM numbers them
+                (start, stop), split = spans[leaf], len(children)
+                middle = (start + stop) // 2
+                if slot := slots[leaf]:
+                    children[slot[0]][slot[1]] = split
+                threshold.append(ends[middle - 1])
+                children.append([~leaf, ~len(spans)])
+                spans[leaf], slots[leaf] = (start, middle), (split, 0)
+                spans.append((middle, stop))
+                slots.append((split, 1))
+        n, order = len(children), [start for start, _ in spans]
+        return replace(
+            cls.chain([column] * n, threshold, [NAN_IS_MISSING] * n, [0.0] * n),
+            children=np.array(children, np.int32),
+            value=value[order],
+            count=count[order],
+        )
+
     def __len__(self) -> int:
         return len(self.n_splits)
 
@@ -176,7 +205,7 @@ class Member:
         kind, children = trees.kind.copy(), trees.children.copy()
         sets = [trees.words[start:stop] for start, stop in trees.set_bounds.tolist()]
         for column, table in self.codes:
-            on_column = trees.feature == column
+            on_column = (trees.feature == column) & (trees.kind & CATEGORICAL == 0)
             for threshold in np.unique(trees.threshold[on_column]):
                 splits = np.flatnonzero(on_column & (trees.threshold == threshold))
                 # LightGBM sends gaps right, so the set is whichever side they are not on.

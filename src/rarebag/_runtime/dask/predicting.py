@@ -49,7 +49,7 @@ def _example(model: Any, X: Any) -> Any:
     if not model.pool.reads_table:  # it may refuse a row that is made up
         heads = (part.compute() for part in (X.blocks if is_array else X.partitions))
         return model.read(next(head for head in heads if head.shape[0])[:1])
-    row = np.zeros((1, model.schema.n_features))
+    row = np.zeros((1, model.features.n_features))
     if is_array:
         model.schema.align(np.zeros((1, X.shape[1])))
         return sparse.csr_matrix(row) if sparse.issparse(meta_from_array(X)) else row

@@ -1,7 +1,7 @@
 """The rows of a fit, left in their partitions."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -37,6 +37,17 @@ class Taken:
     rows: NDArray
 
 
+@dataclass(frozen=True)
+class _MappedReader:
+    """Reads a partition as another reader does, and then changes its columns."""
+
+    reader: Any
+    function: Callable
+
+    def read(self, partition: Any) -> Matrix:
+        return self.function(self.reader.read(partition))
+
+
 @dataclass
 class DaskStore:
     """A table whose partitions are made by Dask tasks.
@@ -53,6 +64,9 @@ class DaskStore:
 
     def __post_init__(self) -> None:
         self._starts = np.cumsum([0, *(part.n_rows for part in self.parts)])
+
+    def mapped(self, function: Callable) -> "DaskStore":
+        return replace(self, schema=_MappedReader(self.schema, function))  # type: ignore[arg-type]
 
     def threads_each(self, n_rows: float, count: int) -> int:
         return 1  # Dask gives each task one thread

@@ -44,11 +44,11 @@ def derive(train: Data, task: Task, kind: Kind, first_fit: Callable) -> Derived:
     for side in (rows.y, ~rows.y):
         weight[side] /= weight[side].mean()
     rows = rows._replace(weight=weight)
-    schema, findings = task.schema, task.findings
+    schema = task.schema
     dates = [j for j, kind in enumerate(schema.kinds) if kind in (DATE, ZONED_DATE)]
     dates = [j for j in dates if j not in schema.categories and j not in task.monotone]
     is_free = np.ones(schema.n_features, bool)
-    taken = [*schema.categories, *task.monotone, *dates, *findings.unused, *findings.clocks]
+    taken = [*schema.categories, *task.monotone, *dates, *task.unused]
     is_free[taken] = False
     formulas = _of_dates(dates, rows)
     residual, curve, gains = first_fit(rows) if kind.pairs else np.zeros((3, schema.n_features))

@@ -20,7 +20,7 @@ from rarebag._learners.trees.derived.choosing import (
     derive,
 )
 from rarebag._learners.trees.export import model_text
-from rarebag._learners.trees.fitting import parameters
+from rarebag._learners.trees.fitting import interactions, parameters
 from rarebag._learners.trees.fitting.boosting import Rows, boost
 from rarebag._learners.trees.fitting.recipe import (
     PILOT,
@@ -38,7 +38,6 @@ from rarebag._plan import WEAK_SIGNAL
 from rarebag._prior import Sigmoid, shift_to_rate
 from rarebag._runtime import Data
 
-_LEAST_MISS = 0.1  # of the events, by which members overstate the risk of rows they have not met
 _SMALL_TABLE = 100_000
 
 
@@ -53,7 +52,7 @@ class Grown(NamedTuple):
 class TreeLearner(Learner):
     """Boosts each member on its own dataset. Bins that differ make a smoother pool."""
 
-    can_share = True
+    can_share = can_resume = True
 
     def __init__(self, instance: Any, overlay: Mapping[str, Any] | None, derives: bool) -> None:
         self.is_instance = instance is not None
@@ -63,6 +62,7 @@ class TreeLearner(Learner):
             self.params = parameters.of_instance(instance)
         self.can_stop = self.can_thin = parameters.can_stop(self.params)
         self.derives = derives
+        self.takes_added_columns = not parameters.counts_on_positions(self.params)
         if derives and parameters.counts_on_positions(self.params):
             raise ValueError(
                 "derive_features adds columns, so it cannot go with LightGBM parameters that list "
@@ -77,75 +77,99 @@ class TreeLearner(Learner):
         self.kinds: Sequence[Kind] = kinds if self.derives else [Kind()]
         self.n_views = len(self.kinds)
         self.as_given = self.is_instance and task.textbook
-        self.coded = not (self.as_given or parameters.sets_categories(self.params))
+        self.in_place = self.as_given or parameters.counts_on_positions(self.params)
+        self.encodes = not (self.as_given or parameters.sets_categories(self.params))
         listed = parameters.categorical_columns(self.params, task.schema)
-        self.categorical = [] if self.coded else sorted({*listed, *task.schema.categories})
+        self.categorical = [] if self.encodes else sorted({*listed, *task.unordered_levels})
 
     def pilot(self, train: Data, job: Job, offsets: NDArray) -> Forest:
-        view, codes = View.learn(train, self.task, job.seed, coded=True, in_place=False)
-        rows = self._rows(view(train.X, codes), train, self.task.unit)
+        view = View.learn(train, self.task, job, encodes=True, in_place=False)
+        rows = self._rows(view(train.X, train.fold), train, self.task.unit)
         grown = Grown(view, *_grow(PILOT.overlaid({"seed": job.seed}), rows, None, [], job))
-        return Forest(offsets, [self._member(grown)], self.task.schema.n_features)
+        return self.pool([grown], offsets)
 
     def fit(self, train: Data, valid: Data | None, job: Job) -> Grown:
-        """Boost a member, or go on boosting the one that the job resumes."""
-        before: Grown | None = job.resumes
-        in_place = self.as_given or parameters.counts_on_positions(self.params)
-        view, codes = View.learn(
-            train,
-            self.task,
-            job.seed,
-            coded=self.coded,
-            in_place=in_place,
-            like=before and before.view,
-        )
-        kind = self.kinds[job.index % self.n_views]
-        if before is None and self.derives:
+        view = View.learn(train, self.task, job, encodes=self.encodes, in_place=self.in_place)
+        if self.derives:
+            kind = self.kinds[job.index % self.n_views]
             view.derived = derive(train, self.task, kind, partial(self._first_fit, job))
-        recipe = self._recipe(view, valid is not None, job, kind.random_cuts)
-        if parameters.depends_on_threads(recipe.params):
-            job = replace(job, n_threads=1)
-        rows = self._rows(view(train.X, codes), train, 1.0 if self.as_given else self.task.unit)
-        held = None if valid is None else self._rows(view(valid.X), valid, 1.0)
-        categorical = np.flatnonzero(np.isin(view.columns, self.categorical)).tolist()
-        if before is None:
-            return Grown(view, *_grow(recipe, rows, held, categorical, job))
-        recipe = recipe.after(len(before.trees), is_capped="num_iterations" in self.params)
-        if not recipe.rounds:
-            return before
-        score = scorer_for([Member(before.trees)], rows.X.shape[1]).total
-        rows, held = rows.plus(score(rows.X)), held and held.plus(score(held.X))
-        more, _ = model_text.parse(boost(recipe, rows, held, categorical, job))
-        return before._replace(trees=Trees.join([before.trees, more]))
+        recipe = self._recipe(view, valid is not None, job)
+        rows, held, job = self._set_up(view, train, valid, job)
+        return Grown(view, *_grow(recipe, rows, held, self._categorical_in(view), job))
 
     def fit_members(self, training: Training) -> list:
-        """Boost on the working sample; then on the rest of each subset, where it was misjudged."""
-        grown, plan = training.run(self.fit), training.plan
-        members = list(map(self._member, grown))
-        if not plan.is_thin:
+        """Boost on target-encoded categories; then on their levels, if held-out rows gain."""
+        members = training.run(self.fit)
+        n_members = training.plan.layout.n_members
+        can_extend = self.encodes and not self.in_place and training.validates and n_members > 1
+        if not (can_extend and (native := interactions.common_levels(self.task))):
             return members
-        pools = [self.pool([member], np.zeros(1)) for member in members]
-        scores = training.score_subsets(pools, self.task.offset)
-        misses = [plan.overstated(k, own) for k, own in enumerate(scores[: plan.layout.n_members])]
-        if np.mean(misses) < _LEAST_MISS:
+        extend, numbers = partial(self._with_interactions, native), range(len(members))
+        trials = training.run(extend, resumes=members, only=numbers[: interactions.N_SCOUTS])
+        if np.mean([gain for _, gain in trials]) <= 0:
             return members
-        return list(map(self._member, training.resume(self.fit, grown, scores)))
+        trials += training.run(extend, resumes=members, only=numbers[interactions.N_SCOUTS :])
+        if np.mean([gain for _, gain in trials[:n_members]]) <= interactions.LEAST_GAIN:
+            return members
+        return [member for member, _ in trials]
+
+    def resume(self, train: Data, valid: Data | None, job: Job) -> Grown:
+        recipe = self._recipe(job.resumes.view, valid is not None, job)
+        return self._boost_on(job.resumes, recipe, train, valid, job)[0]
+
+    def _with_interactions(
+        self, native: dict[int, NDArray], train: Data, valid: Data, job: Job
+    ) -> tuple[Grown, float]:
+        view = replace(job.resumes.view, native=native)
+        recipe = interactions.interaction_recipe(self._recipe(view, True, job), view)
+        recipe = recipe.overlaid(self._own_params(view, job))
+        return self._boost_on(job.resumes._replace(view=view), recipe, train, valid, job)
+
+    def _boost_on(
+        self, before: Grown, recipe: Recipe, train: Data, valid: Data | None, job: Job
+    ) -> tuple[Grown, float]:
+        """Return the member with more trees, and the share of held-out loss that they save."""
+        view = before.view
+        recipe = recipe.after(len(before.trees), is_capped="num_iterations" in self.params)
+        if not recipe.rounds:
+            return before, 0.0
+        rows, held, job = self._set_up(view, train, valid, job)
+        score = scorer_for([Member(before.trees)], view.width).total
+        rows, held = rows.plus(score(rows.X)), held and held.plus(score(held.X))
+        more, _ = model_text.parse(boost(recipe, rows, held, self._categorical_in(view), job))
+        grown = before._replace(trees=Trees.join([before.trees, more]))
+        if held is None:
+            return grown, 0.0
+        change = scorer_for([Member(more)], view.width).total(held.X)
+        return grown, interactions.pooled_gain(held, change)
+
+    def _set_up(
+        self, view: View, train: Data, valid: Data | None, job: Job
+    ) -> tuple[Rows, Rows | None, Job]:
+        if parameters.depends_on_threads(self.params):
+            job = replace(job, n_threads=1)
+        unit = 1.0 if self.as_given else self.task.unit
+        rows = self._rows(view(train.X, train.fold), train, unit)
+        return rows, None if valid is None else self._rows(view(valid.X), valid, 1.0), job
+
+    def _categorical_in(self, view: View) -> list[int]:
+        declared = np.flatnonzero(np.isin(view.columns, self.categorical)).tolist()
+        return [*declared, *range(view.native_start, view.width)]
 
     def pool(self, members: list, offsets: NDArray) -> Forest:
         by_splits = self.params.get("importance_type") == "split"
-        return Forest(offsets, members, self.task.schema.n_features, by_splits)
+        width = self.task.schema.n_features
+        members = [own.view.member(own.trees, own.parameters, width) for own in members]
+        return Forest(offsets, members, width, by_splits)
 
     def finish(self, pool: Any, line: Sigmoid, training: Training, sample: Any) -> Forest:
         return pool if self.as_given else with_typical_rows(pool, line, sample, self.task)
 
-    def _member(self, grown: Grown) -> Member:
-        return grown.view.member(grown.trees, grown.parameters, self.task.schema.n_features)
-
     def _first_fit(self, job: Job, rows: Data) -> tuple[NDArray, NDArray, NDArray]:
         """Return a quick model's residuals and curvature on these rows, and its columns' gains."""
         rows = rows._replace(weight=rows.weight * self.task.unit)
-        view, codes = View.learn(rows, self.task, job.seed, coded=True, in_place=False)
-        own = self._rows(view(rows.X, codes), rows, self.task.unit)
+        view = View.learn(rows, self.task, job, encodes=True, in_place=False)
+        own = self._rows(view(rows.X, rows.fold), rows, self.task.unit)
         recipe = PILOT.overlaid({"seed": job.seed, "num_leaves": 6, "num_iterations": 10})
         trees, _ = _grow(recipe, own, None, [], job)
         scores = scorer_for([Member(trees)], len(view.columns)).total(own.X)
@@ -153,7 +177,8 @@ class TreeLearner(Learner):
         gains = np.bincount(view.columns[trees.feature], trees.gain, rows.X.shape[1])
         return own.weight * (own.y - p), own.weight * p * (1 - p), gains
 
-    def _recipe(self, view: View, stops: bool, job: Job, random_cuts: bool) -> Recipe:
+    def _own_params(self, view: View, job: Job) -> dict[str, Any]:
+        """Return the user's parameters, as they apply to one member."""
         task, params = self.task, dict(self.params)
         seed = params.pop("seed", None)
         if isinstance(seed, Integral):
@@ -164,11 +189,18 @@ class TreeLearner(Learner):
             params = with_leaf_size_as_hessian(params, task)
         if task.monotone:
             signs = [task.monotone.get(j, 0) for j in view.columns]
-            params["monotone_constraints"] = signs + [0] * len(view.derived or ())
+            params["monotone_constraints"] = signs + [0] * (view.width - len(signs))
         if job.earlier is not None:
             params["num_iterations"] = len(job.earlier.trees)
+        return params
+
+    def _recipe(self, view: View, stops: bool, job: Job) -> Recipe:
+        task, params = self.task, self._own_params(view, job)
+        if view.native:
+            params |= interactions.CATEGORY_SPLITS
         if self.is_instance:
             return instance_recipe(task, params)
+        random_cuts = self.kinds[job.index % self.n_views].random_cuts
         stops |= job.earlier is not None
         # Each view meets each style.
         variant = job.index + self.derives * (job.index // self.n_views)

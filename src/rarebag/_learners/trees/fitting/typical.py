@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from scipy.special import expit
 
-from rarebag._learners.levels import has_learned_gaps
+from rarebag._learners.levels import has_learned_missing
 from rarebag._learners.task import Task, known_log_odds
-from rarebag._learners.trees.forest import Forest
+from rarebag._learners.trees.forest import POPULATION, Forest
 from rarebag._learners.trees.trees import (
     CATEGORICAL,
     DEFAULT_LEFT,
@@ -25,7 +25,6 @@ from rarebag._plan import evenly_thinned
 from rarebag._prior import Sigmoid, shift_to_rate
 from rarebag._runtime import Data
 
-_POPULATION = 10**8  # leaf counts are whole numbers
 _TRAINING_SHARE = 1e-3  # it fills the leaves that the sample misses
 _LEAST_IMPORTANCE, _MOST_ADJUSTED = 0.03, 8
 _LEAST_SHIFT, _MOST_SHIFT = 0.15, 8.0
@@ -64,7 +63,7 @@ def _with_counts(forest: Forest, population: Data) -> list[Member]:
             np.add.reduceat(trees.count, trees.leaf_start[:-1]), trees.n_splits + 1
         )
         mixed = shares[start : (start := start + len(own))] + _TRAINING_SHARE * own
-        count = np.ceil(_POPULATION * mixed).astype(np.int64)
+        count = np.ceil(POPULATION * mixed).astype(np.int64)
         members.append(replace(member, trees=replace(trees, count=count)))
     return members
 
@@ -76,7 +75,7 @@ def _survey_columns(
     used = np.unique(np.concatenate([member.trees.feature for member in forest.in_one_table()]))
     learned, medians = np.zeros(forest.width, bool), np.zeros(forest.width)
     gaps = np.isnan(forest.extend(sample.X)[:, used])
-    learned[used] = has_learned_gaps(gaps, sample.y == task.event_label)
+    learned[used] = has_learned_missing(gaps, sample.y == task.event_label)
     learned[task.schema.gaps_apart] = False  # it is their unseen values that are new
     medians[used] = _medians(forest.extend(population.X[population.y != task.event_label])[:, used])
     return learned, medians
@@ -107,10 +106,9 @@ def _adjustments(forest: Forest, line: Sigmoid, rows: Data, task: Task, unlearne
     No one value need be typical: half the rows may be at a twentieth of the others' risk.
     """
     schema, sign = task.schema, 1 if task.event_label else -1
-    horizons = [(j, last) for j, last in task.findings.horizons if forest.importances()[j]]
     novelties = [
         (j, len(schema.categories[j]) if j in schema.gaps_apart else np.nan) for j in unlearned
-    ] + [(j, np.inf) for j, _ in horizons]
+    ]
     if not novelties:
         return []
     X = np.tile(rows.X, (len(novelties) + 1, 1, 1))
@@ -124,13 +122,10 @@ def _adjustments(forest: Forest, line: Sigmoid, rows: Data, task: Task, unlearne
 
     # Only a row's largest shift counts, since they would overshoot if they were added up.
     splits = []
-    for (j, value), shift in zip(novelties[: len(unlearned)], shifts, strict=False):
+    for (j, value), shift in zip(novelties, shifts, strict=True):
         limit = len(schema.categories[j]) - 0.5 if j in schema.categories else np.inf
         kind = NAN_IS_MISSING | DEFAULT_LEFT * (not np.isnan(value))
         if abs(shift) > _LEAST_SHIFT:
             splits.append((j, limit, kind, shift / line.slope))
     splits.sort(key=lambda split: -abs(split[3]))
-    chains = [splits] if splits else []
-    for (j, last), shift in zip(horizons, shifts[len(unlearned) :], strict=True):
-        chains.append([(j, last, NAN_IS_MISSING | DEFAULT_LEFT, shift / line.slope)])
-    return [Trees.chain(*map(list, zip(*chain, strict=True))) for chain in chains]
+    return [Trees.chain(*map(list, zip(*splits, strict=True)))] if splits else []

@@ -1,6 +1,6 @@
 """The features that one member sees in place of the table's columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,82 +9,80 @@ from scipy import sparse
 
 from rarebag._learners.levels import slots_of
 from rarebag._learners.task import Task
+from rarebag._learners.training import Job
 from rarebag._learners.trees.derived.columns import Derived, extended
 from rarebag._learners.trees.fitting.screening import MOST_COLUMNS, screen
-from rarebag._learners.trees.fitting.target_encoding import risk_codes
+from rarebag._learners.trees.fitting.target_encoding import TargetEncoding, encode
 from rarebag._learners.trees.trees import Member, Trees
 from rarebag._runtime import Data
 
 
 @dataclass
 class View:
-    """Some of the table's columns, some categories as risk codes, and then any derived columns."""
+    """Some of the table's columns, then any derived ones, then any categories as they are."""
 
     columns: NDArray
-    codes: dict[int, NDArray]  # by column
+    encodings: dict[int, TargetEncoding]  # of the categories among those columns
     blanked: list[int]  # columns that keep their place, but hold nothing
     derived: Derived | None = None
+    native: dict[int, NDArray] = field(default_factory=dict)  # by column, the slots that are shown
 
     @classmethod
-    def learn(
-        cls,
-        train: Data,
-        task: Task,
-        seed: int,
-        *,
-        coded: bool,
-        in_place: bool,
-        like: Self | None = None,
-    ) -> tuple[Self, dict[int, NDArray]]:
-        """Return the view, and the training rows' own risk codes.
-
-        `in_place` keeps every column's place. `like` is a view from the same events.
-        """
-        is_event, left_out = train.y == task.event_label, list(task.unused)
-        codes, by_row = {}, {}
-        for j, level_weights in task.level_weights.items() if coded else ():
-            found = risk_codes(train.X[:, j], is_event, train.weight, train.fold, level_weights)
-            if found is None:
+    def learn(cls, train: Data, task: Task, job: Job, *, encodes: bool, in_place: bool) -> Self:
+        """Choose the columns and encode the categories. `in_place` keeps every column's place."""
+        encodings, left_out = {}, list(task.unused)
+        for j, counts in task.unordered_levels.items() if encodes else ():
+            is_missing = j not in task.schema.gaps_apart
+            if encoding := encode(counts.outside(job.held_out), unseen_is_missing=is_missing):
+                encodings[j] = encoding
+            else:
                 left_out.append(j)
-                continue
-            codes[j], by_row[j] = found
-            if j not in task.schema.gaps_apart:
-                codes[j][-2] = codes[j][-1]
         columns = np.arange(train.X.shape[1])
-        if like is not None:
-            return like, by_row
         if in_place or len(set(left_out)) == len(columns):
-            return cls(columns, codes, left_out), by_row
+            return cls(columns, encodings, left_out)
         columns = np.delete(columns, left_out)
         if len(columns) > MOST_COLUMNS:
-            kept = [*screen(train, task.event_label, seed), *codes, *task.monotone]
+            kept = [*screen(train, task.event_label, job.seed), *encodings, *task.monotone]
             columns = np.intersect1d(columns, kept) if kept else columns
-        return cls(columns, codes, []), by_row
+        return cls(columns, encodings, [])
 
-    def __call__(self, block: Any, codes: dict[int, NDArray] | None = None) -> Any:
-        """Return a block's features. Training rows bring their own risk `codes`."""
-        if codes is None:
-            codes = {j: table[slots_of(block[:, j], len(table))] for j, table in self.codes.items()}
+    @property
+    def native_start(self) -> int:
+        """The position of the first category that is not encoded."""
+        return len(self.columns) + len(self.derived or ())
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        return self.native_start + len(self.native)
+
+    def __call__(self, block: Any, fold: NDArray | None = None) -> Any:
+        """Return a block's features. Training rows bring their folds, and are cross-fitted."""
         X = block
-        if len(self.columns) < block.shape[1] or codes or self.blanked:
+        if len(self.columns) < block.shape[1] or self.encodings or self.blanked:
             X = block[:, self.columns]
         if self.blanked and sparse.issparse(X):
             X.data[np.isin(X.indices, self.blanked)] = 0
         elif self.blanked:
             X[:, self.blanked] = 0
-        for j, values in codes.items():
-            X[:, np.searchsorted(self.columns, j)] = values
-        return X if self.derived is None else extended(X, [self.derived(block)])
+        for j, encoding in self.encodings.items():
+            X[:, np.searchsorted(self.columns, j)] = encoding(block[:, j], fold)
+        more = [] if self.derived is None else [self.derived(block)]
+        for j, is_shown in self.native.items():
+            shown = is_shown[slots_of(block[:, j], len(is_shown))]
+            more.append(np.where(shown, block[:, j], np.nan)[:, None])
+        return extended(X, more)
 
     def member(self, trees: Trees, parameters: str, n_features: int) -> Member:
         """Return the member of trees that were grown in this view, without what they never use."""
         used = np.unique(trees.feature)
-        made = used[used >= len(self.columns)]
-        places = np.append(self.columns, np.zeros(len(self.derived or ()), np.int64))
+        plain = used[used < len(self.columns)]
+        made = used[(used >= len(self.columns)) & (used < self.native_start)]
+        places = np.r_[self.columns, np.zeros(len(self.derived or ())), list(self.native)]
         places[made] = n_features + np.arange(len(made))
         trees = replace(trees, feature=places[trees.feature].astype(np.int32))
-        codes = [[j, table] for j, table in self.codes.items() if j in places[used]]
-        derived = (
-            self.derived.only(made - len(self.columns)) if self.derived and len(made) else None
-        )
+        codes = [[j, own.table] for j, own in self.encodings.items() if j in self.columns[plain]]
+        derived = None
+        if self.derived and len(made):
+            derived = self.derived.only(made - len(self.columns))
         return Member(trees, parameters, codes, derived)

@@ -1,0 +1,63 @@
+"""Let categories interact, through a few more trees with LightGBM's own category splits.
+
+Target encoding merges levels of equal risk, which may yet act differently with other columns.
+Splits on sets of levels find that, but overfit where there is nothing to find. So they come last,
+and are kept only if held-out rows gain.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebag._learners.task import Task
+from rarebag._learners.trees.fitting.boosting import Rows
+from rarebag._learners.trees.fitting.recipe import Recipe
+from rarebag._learners.trees.fitting.view import View
+from rarebag._newton import log_loss
+
+LEAST_GAIN = 0.002  # of the held-out loss, for trees that make every prediction slower
+N_SCOUTS = 2  # members that try first; the others follow only if these gain
+# LightGBM's defaults expect a Hessian of a quarter for each row; here it is one for each event.
+CATEGORY_SPLITS = {"cat_l2": 3.0, "min_data_per_group": 20}
+_LEAST_EVENTS = 2.0  # expected in a level, for a split on it to be more than chance
+_MOST_LEVELS = 255  # that LightGBM can tell apart in one byte
+_OTHER_COLUMNS = 0.3  # their gains count this much, since a first split on a level gains little
+
+
+def common_levels(task: Task) -> dict[int, NDArray]:
+    """Return, by category column, the slots that are common enough to interact."""
+    found = {}
+    for j, counts in task.unordered_levels.items():
+        expected = counts.expected.sum(axis=0)
+        # A level that lives in one stretch of time, or in one group, will not come again.
+        recurs = counts.over_pairs(counts.expected) > 0
+        is_common = (expected >= _LEAST_EVENTS) & recurs
+        is_common[np.argsort(-expected, kind="stable")[_MOST_LEVELS:]] = False
+        is_common[-1] = False  # LightGBM keeps missing values out of its sets
+        # Three levels or fewer are split in every way by their ranks.
+        if is_common.sum() > 3 and expected[is_common].sum() > expected[:-1].sum() / 2:
+            found[j] = is_common
+    return found
+
+
+def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
+    """Return a member's recipe, changed to look for interactions with the view's categories."""
+    params = {
+        "num_leaves": 16,
+        "learning_rate": 0.25,
+        "min_sum_hessian_in_leaf": 0.3,
+        "feature_fraction": 1.0,
+        "feature_fraction_bynode": 1.0,
+        "feature_contri": [_OTHER_COLUMNS] * view.native_start + [1.0] * len(view.native),
+    }
+    return recipe._replace(params=recipe.params | params, schedule=None, patience=10)
+
+
+def pooled_gain(held_out: Rows, change: NDArray) -> float:
+    """Return the share of loss that a change of scores saves, once a pool has averaged it.
+
+    Half the change stands for the pool's: it keeps most of the signal, and a quarter of the noise.
+    """
+    before, after = (
+        log_loss(held_out.start + share * change, held_out.y, held_out.weight) for share in (0, 0.5)
+    )
+    return 1 - after / before
