@@ -87,6 +87,18 @@ def test_with_few_events_the_estimates_are_firth_s(separated, settings):
     assert (np.abs(table.coefficient - firth(design, y)) < 0.05 * table.standard_error).all()
 
 
+@pytest.mark.parametrize("trouble", ["nearly equal columns", "a separating column"])
+def test_firth_s_fit_converges_on_hard_tables(trouble):
+    X, y, _ = draw(1000)
+    if trouble == "a separating column":
+        y = (X[:, 0] > 1.8).astype(int)
+    else:
+        X[:, 1] = X[:, 0] - X[:, 1] / 300
+    table = table_of(X, y)
+    reference = firth(np.c_[np.ones(len(y)), X], y)
+    assert (np.abs(table.coefficient - reference) < 0.2 * table.standard_error).all()
+
+
 def test_counts_with_few_events_give_the_estimates_of_the_raw_rows():
     X, y, _, _ = loans(2500)
     X["age"], X["debt"] = X["age"] // 20 * 20, X["debt"].round()

@@ -140,7 +140,8 @@ def summarise(model: Model, level: float) -> Summary:
 
 def _at_rate_in_use(found: Estimates, model: Model) -> NDArray:
     """Return the estimates, with the prior correction from the training rate in the intercept."""
-    calibration, coef = model.calibration, np.array(found.estimated)
+    calibration: Any = model.calibration
+    coef = np.array(found.estimated)
     coef[0] += calibration.shift
     if found.training_rate is not None:  # recalibrating moves the rate that the shift starts from
         coef[0] += logit(calibration.rate) - logit(found.training_rate)

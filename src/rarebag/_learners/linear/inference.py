@@ -117,19 +117,18 @@ def _fit_firth(
         latest = sums, strength**2 * added.gradient_products
         gradient = sums.gradient + strength * added.gradient
         # A rare level has little curvature, and a free step would overshoot by far. The damping
-        # fades with the gradient.
-        diagonal = (
-            strength * added.hessian_diagonal + is_indicator * np.abs(gradient) / _LONGEST_STEP
-        )
+        # fades with the gradient. Numbers get none: it would stall those that are correlated.
+        diagonal = strength * added.hessian_diagonal + np.abs(gradient) / _LONGEST_STEP
         loss = sums.loss - strength * log_determinant / 2
-        return Local(loss, gradient, lambda: sums.hessian + np.diag(diagonal))
+        return Local(loss, gradient, lambda: sums.hessian + np.diag(is_indicator * diagonal))
 
     def is_close(step: NDArray, hessian: NDArray) -> bool:
         return np.abs(step).max() < _SMALL_STEP and leaves_little_error(step, hessian / strength)
 
     prior = Prior(np.full(len(signs), FLAT), signs)
     coef = minimise(at, start.coef, prior, tolerance=1e-2 * strength, is_close=is_close)
-    return coef, *latest
+    sums, added_products = latest
+    return coef, sums, added_products
 
 
 def _sandwich(

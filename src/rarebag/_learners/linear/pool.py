@@ -191,13 +191,14 @@ class LinearPool(Pool):
         if estimated is None and self.covariance is not None and self.penalty <= SLIGHT_PENALTY:
             estimated = fitted  # format 2 keeps the covariance of the pool's own coefficients
         errors = np.full(len(shown), np.nan)
-        if estimated is not None:
+        if estimated is not None and self.covariance is not None:
             errors = np.sqrt(np.einsum("ij,ij->i", contrast @ self.covariance, contrast).clip(0))
         remarks = np.select(
             [~contrast.any(axis=1), np.isin(shown, self.fixed), errors == 0],
             ["reference", "fixed", "aliased"],
             default="",
         )
+        effect = self.time_effect
         return Estimates(
             terms=[names[i] for i in shown],
             fitted=contrast @ fitted,
@@ -209,7 +210,7 @@ class LinearPool(Pool):
             n_clusters=self.n_clusters,
             training_rate=self.training_rate,
             penalty=self.penalty,
-            time=self.time_effect and self.design.labels[self.time_effect.column],
+            time=None if effect is None else self.design.labels[effect.column],
         )
 
     def moved_to(self, optimum: NDArray) -> Self:

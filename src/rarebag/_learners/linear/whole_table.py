@@ -177,7 +177,7 @@ def _leverage_sums(
     weight = weight * stands_for
     if not weight.all():
         block, weight = block[weight > 0], weight[weight > 0]
-    terms = scaling(block)
+    terms: Any = scaling(block)
     p = expit(terms @ coef + known_log_odds(offset, block))
     variance = p * (1 - p)
     leverage = weight * variance * quadratic_forms(terms, inverse_hessian)

@@ -164,7 +164,7 @@ def _read_value(name: str, raw: Any) -> Any:
     kind = PARAMETERS[main].kind
     try:
         value = _as_kind(raw, kind)
-    except (TypeError, ValueError, KeyError):
+    except (TypeError, ValueError, KeyError, OverflowError):
         raise ValueError(f"LightGBM's {name} must be {_DESCRIPTIONS[kind]}, got {raw!r}.") from None
     if main == "metric":
         metrics = [metric.lower() for metric in value if metric.lower() not in _NO_METRIC]
@@ -191,18 +191,11 @@ def _as_kind(value: Any, kind: Any) -> Any:
         if not isinstance(value, str | PathLike) or len(str(value).split()) > 1:
             raise ValueError
         return str(value).strip()
-    if isinstance(value, str):
-        value = kind(value)
-    if (
-        kind is int
-        and isinstance(value, Real)
-        and abs(value) <= _LARGEST_INTEGER
-        and value % 1 == 0
-    ):
-        return int(value)
-    if kind is float and isinstance(value, Real) and math.isfinite(value):
-        return float(value)
-    raise ValueError
+    if not isinstance(value, str | Real) or not math.isfinite(number := float(value)):
+        raise ValueError
+    if kind is int and not (number.is_integer() and abs(number) <= _LARGEST_INTEGER):
+        raise ValueError
+    return kind(number)
 
 
 def _check_ranges(params: dict[str, Any]) -> None:
