@@ -157,6 +157,7 @@ def test_settings_without_an_effect_change_nothing(make):
         {"num_grad_quant_bins": 300},
         {"linear_tree": True, "use_quantized_grad": True},
         {"linear_tree": True, "boosting": "dart"},
+        BAGGING | {"use_quantized_grad": True},
         {"linear_tree": "yes"},
         {"lambda_l2": float("nan")},
         {"max_depth": 2**32},

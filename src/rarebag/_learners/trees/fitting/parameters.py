@@ -148,6 +148,7 @@ def _read(given: dict[str, Any]) -> dict[str, Any]:
         if not parameter.refusal and not (isinstance(value, list) and not value):
             params[MAIN_NAMES[name]] = value
     _check_ranges(params)
+    _check_pairs(params)
     return params
 
 
@@ -201,16 +202,23 @@ def _as_kind(value: Any, kind: Any) -> Any:
 def _check_ranges(params: dict[str, Any]) -> None:
     """Check the ranges that LightGBM does not. For the others, its error names the parameter."""
     _require(params.get("num_iterations", 1) > 0, "n_estimators", "be 1 or more")
-    # With more bins than a byte holds, or with linear leaves, quantised members learn nothing.
-    _require(2 <= params.get("num_grad_quant_bins", 4) <= 127, "num_grad_quant_bins", "be 2 to 127")
-    if params.get("use_quantized_grad"):
-        _require(not params.get("linear_tree"), "linear_tree", "be False with use_quantized_grad")
-    if params.get("boosting") == "dart":  # its intercept is kept as an offset
-        _require(not params.get("linear_tree"), "linear_tree", "be False with dart")
+    bins = params.get("num_grad_quant_bins", 4)
+    _require(2 <= bins <= 127, "num_grad_quant_bins", "be 2 to 127, which a signed byte holds")
     signs = params.get("monotone_constraints", [])
     _require(set(signs) <= {-1, 0, 1}, "monotone_constraints", "hold -1, 0 or 1")
     for name in ("feature_contri", "cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"):
         _require(min(params.get(name, [0])) >= 0, name, "hold no negative number")
+
+
+def _check_pairs(params: dict[str, Any]) -> None:
+    """Refuse parameters that work alone, but not together."""
+    is_linear = params.get("linear_tree", False)
+    if params.get("boosting") == "dart":  # its intercept is kept as an offset
+        _require(not is_linear, "linear_tree", "be False with dart")
+    if params.get("use_quantized_grad"):  # LightGBM learns nothing, or fails its own checks
+        _require(not is_linear, "linear_tree", "be False with use_quantized_grad")
+        bags = params.get("bagging_freq", 0) > 0 and params.get("bagging_fraction", 1) < 1
+        _require(not bags, "bagging_fraction", "be 1 with use_quantized_grad")
 
 
 def _traits(name: str, value: Any) -> Trait:
