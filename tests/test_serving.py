@@ -134,3 +134,22 @@ def test_reasons_for_arrays_give_positions_and_are_fit_for_json(backend):
     for form in (np.asarray, sparse.csr_matrix):
         [reason] = model.fit(form(X), y).explain(form([[3.0, 0, 0, 0]]), top=1)
         assert json.loads(json.dumps(reason)).items() >= {"column": 0, "value": 3.0}.items()
+
+
+@pytest.mark.filterwarnings("error:A row lacks")
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_ignored_column_never_causes_an_error(backend, orders):
+    table = orders[0].assign(key=[f"order-{i}" for i in range(6000)], row=np.arange(6000))
+    model = MAKERS[backend]().fit(table, orders[1])
+    later = orders[0][:20]
+    expected = model.predict_risk(table[:20])
+    for X in (later, later.assign(key=[[1]] * 20, row="lots")):
+        assert_array_equal(model.predict_risk(X), expected)
+        assert_allclose(model.predict_risk(X.assign(id=7).to_dict("records")), expected)
+        assert model.explain(X[:1])
+
+
+def test_a_misspelled_key_is_reported(model, orders):
+    row = orders[0][:1].rename(columns={"amount": "amuont"}).to_dict("records")[0]
+    with pytest.warns(UserWarning, match="'amuont' a misspelling of 'amount'"):
+        model.predict_risk(row)
