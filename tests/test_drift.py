@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit
+from saved.make import SAVED, as_table, expectations
 from truth import BACKENDS, draw
 
 from rarebag import BalancedBaggingCorrected
@@ -72,7 +73,8 @@ def test_a_broken_feed_is_named_from_500_rows(model, name, change, finding):
     assert not report.ok
     assert list(table.column[table.drifted]) == [name]
     assert table.finding[table.drifted].str.contains(finding).all()
-    assert table.importance.is_monotonic_decreasing
+    assert table.column[0] == name
+    assert table.importance[1:].is_monotonic_decreasing
 
 
 def test_a_column_that_does_not_matter_is_listed_but_raises_no_alarm():
@@ -80,7 +82,50 @@ def test_a_column_that_does_not_matter_is_listed_but_raises_no_alarm():
     model = BalancedBaggingCorrected("logistic").fit(np.c_[X, np.zeros(len(y))], y)
     report = model.drift_report(np.c_[X, np.ones(len(y))])
     assert report.ok
-    assert (report.columns[-1]["column"], report.columns[-1]["drifted"]) == (4, True)
+    assert (report.columns[0]["column"], report.columns[0]["drifted"]) == (4, True)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.001])
+@pytest.mark.parametrize("kind", ["flag", "inverted flag", "level"])
+def test_a_rare_value_that_holds_much_of_the_risk_is_missed_when_it_goes(kind, share):
+    rng = np.random.default_rng(0)
+    x, is_listed = rng.normal(size=120_000), rng.random(120_000) < share
+    y = rng.random(len(x)) < np.where(is_listed, 0.5, expit(np.log(share / 3) + x))
+    usual = {"flag": 0, "inverted flag": 1, "level": rng.choice(list("abcdefghijklmnop"), len(x))}
+    rare = {"flag": 1, "inverted flag": 0, "level": "z"}
+    X = pd.DataFrame({"x": x, "listed": np.where(is_listed, rare[kind], usual[kind])})
+    model = BalancedBaggingCorrected(random_state=0).fit(X[:60_000], y[:60_000])
+    assert all(model.drift_report(X[60_000:][:size]).ok for size in (50, 1000, 60_000))
+    dead = model.drift_report(X.assign(listed=usual[kind])[60_000:])
+    assert not dead.ok
+    assert [row["column"] for row in dead.columns if row["drifted"]] == ["listed"]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("n_levels", [900, 8000, 40_000])
+def test_a_column_of_many_levels_drifts_only_when_they_change(backend, n_levels):
+    rng, n_train = np.random.default_rng(0), 2000 if n_levels < 1000 else 20_000
+    merchant = rng.integers(n_levels, size=n_train + 20_000)
+    X = pd.DataFrame({"x": rng.normal(size=len(merchant)), "merchant": merchant.astype(str)})
+    X["merchant"] = "m" + X.merchant
+    y = rng.random(len(X)) < expit(-4 + X.x + 2.5 * (merchant % 10 == 0))
+    model = BalancedBaggingCorrected(backend, random_state=0).fit(X[:n_train], y[:n_train])
+    for rows in (X[n_train:], X[-500:], X[:n_train]):
+        report = model.drift_report(rows)
+        assert report.ok, report
+        assert not report.columns[0]["drifted"]
+    renamed = model.drift_report(X.assign(merchant="new " + X.merchant)[n_train:])
+    assert renamed.columns[0]["finding"].startswith("100% unseen")
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "logistic", "classes"])
+def test_a_profile_saved_in_format_2_still_reports(name):
+    path = SAVED / f"format2-{name}.pickle"
+    model, X = pickle.loads(path.read_bytes()), as_table(expectations(path)["rows"])
+    assert model.drift_report(X).ok
+    broken = model.drift_report(X.assign(amount=np.nan))
+    assert not broken.ok
+    assert broken.columns[0]["finding"].startswith("100% missing")
 
 
 def test_a_shift_in_risk_is_seen_where_no_column_shifts_alone():

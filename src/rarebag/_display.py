@@ -2,10 +2,23 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 _WIDTH = 100
+# White on these has a contrast of at least 4.5 to 1, in a light or a dark notebook.
+_COLORS = {"pass": "#1a7f37", "inconclusive": "#9a6700", "fail": "#cf222e"}
+_CELL = "padding:0.25em 0.75em;border-bottom:1px solid #8884"
+# These classes stop Jupyter from reading the dollars in a label as mathematics.
+_NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
+
+
+class Headline(NamedTuple):
+    """A result's first line, coloured in HTML by its status: "pass", "inconclusive" or "fail"."""
+
+    text: str
+    status: str
 
 
 class Table(list[dict[str, Any]]):
@@ -29,34 +42,64 @@ class Table(list[dict[str, Any]]):
         return "\n".join(layout.format(*line).rstrip() for line in lines if any(line))
 
     def _repr_html_(self) -> str:
-        def row(tag: str, cells: list[str]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        first = self[0] if self else {}
+        aligns = ["left" if isinstance(value, str) else "right" for value in first.values()]
 
-        head = row("th", [name.replace("_", " ") for name in (self[0] if self else ())])
-        body = "".join(row("td", cells) for cells in self._cells())
-        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+        def line(tag: str, cells: list[str]) -> str:
+            styled = (
+                f'<{tag} style="{_CELL};text-align:{align}">{cell}</{tag}>'
+                for cell, align in zip(cells, aligns, strict=True)
+            )
+            return f"<tr>{''.join(styled)}</tr>"
+
+        head = line("th", [escape(name.replace("_", " ")) for name in first])
+        body = "".join(
+            line("td", [_cell_html(name, value) for name, value in row.items()]) for row in self
+        )
+        return (
+            f'<table class="{_NO_MATHEMATICS}" style="border-collapse:collapse;margin:0.75em 0">'
+            f"<thead>{head}</thead><tbody>{body}</tbody></table>"
+        )
 
 
 class Printable:
-    """A result made of paragraphs and tables."""
+    """A result made of a headline, paragraphs and tables."""
 
-    def _blocks(self) -> list[str | Table]:
+    def _blocks(self) -> Sequence[Headline | str | Table]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            repr(block) if isinstance(block, Table) else _wrap(block) for block in self._blocks()
-        )
+        return "\n\n".join(map(_block_text, self._blocks()))
 
     def _repr_html_(self) -> str:
-        parts = (
-            block._repr_html_()
-            if isinstance(block, Table)
-            else "<p>" + escape(block).replace("\n", "<br>") + "</p>"
-            for block in self._blocks()
-        )
-        # The classes stop Jupyter from reading the dollars in a label as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        return f'<div class="{_NO_MATHEMATICS}">{"".join(map(_block_html, self._blocks()))}</div>'
+
+
+def _block_text(block: Headline | str | Table) -> str:
+    if isinstance(block, Table):
+        return repr(block)
+    return _wrap(block.text if isinstance(block, Headline) else block)
+
+
+def _block_html(block: Headline | str | Table) -> str:
+    if isinstance(block, Table):
+        return block._repr_html_()
+    if isinstance(block, Headline):
+        return f'<p style="font-size:1.15em">{_badge(block.text, block.status)}</p>'
+    return "<p>" + escape(block).replace("\n", "<br>") + "</p>"
+
+
+def _cell_html(name: str, value: Any) -> str:
+    if name == "status" and value in _COLORS:
+        return _badge(value, status=value)
+    if name == "drifted" and value:
+        return _badge(number(value), status="fail")
+    return escape(number(value))
+
+
+def _badge(text: str, status: str) -> str:
+    style = f"background:{_COLORS[status]};color:#fff;padding:0.1em 0.5em;border-radius:0.3em"
+    return f'<strong style="{style}">{escape(text)}</strong>'
 
 
 def _wrap(text: str) -> str:
@@ -68,6 +111,8 @@ def _wrap(text: str) -> str:
 
 def number(value: Any) -> str:
     """Write a table cell: counts in full, other numbers to three digits, a dash for none."""
+    if isinstance(value, bool):
+        return str(value)
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):

@@ -1,13 +1,14 @@
 """Draw a drift report."""
 
-from rarebag._display import Table
+import numpy as np
+
 from rarebag._drawing import AS_TEXT, Axes, NullFormatter, plt
 
 _FLOOR = 1e-3
 
 
 def plot_drift(
-    columns: Table, risk_shift: float, risk_drifted: bool, title: str, ax: Axes | None
+    columns: list[dict], *, risk_shift: float, risk_drifted: bool, title: str, ax: Axes | None
 ) -> Axes:
     """Draw a bar for the scores and for each column, with what was found beside it."""
     bars = [("the model's scores", risk_shift, risk_drifted, "shifted" * risk_drifted)]
@@ -18,7 +19,7 @@ def plot_drift(
     if ax is None:
         ax = plt.subplots(figsize=(8.5, 1.8 + 0.3 * len(bars)), layout="constrained")[1]
     names, shifts, drifted, findings = zip(*bars, strict=True)
-    places, ends = range(len(bars)), [max(shift, 1.2 * _FLOOR) for shift in shifts]
+    places, ends = range(len(bars)), np.fmax(shifts, 1.2 * _FLOOR)
     ax.barh(places, ends, color=["C3" if flag else "0.72" for flag in drifted], height=0.65)
     for place, finding in zip(places, findings, strict=True):
         where = (1.02, place)

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from rarebag._data import Block, Schema, dense
 from rarebag._data.sources import listed
 from rarebag._plan import evenly_thinned
-from rarebag._runtime import Data
 
 QUANTILES = np.array([0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1])
-GAP, UNSEEN = -2, -1  # the last two buckets
+N_BUCKETS = len(QUANTILES) + 3
+OTHER_LEVELS, MISSING, UNSEEN = range(N_BUCKETS - 3, N_BUCKETS)
 MATTERS = 0.01  # of the importance
-_MOST_COLUMNS, _SAMPLE_ROWS, _SAMPLE_EVENTS = 200, 3000, 100
+_MOST_COLUMNS = 200
+# A share of the rows is then known to 1 point, and one of the events to 5 (standard errors).
+_SAMPLE_ROWS, _SAMPLE_EVENTS = 3000, 100
 _GRID = 1024  # cuts are rounded to this fraction of the spread, so that none is a training value
 
 
@@ -24,7 +26,8 @@ class Profile:
     """The share of rows in each bucket of the most important columns, and of the pool's score.
 
     A number's buckets lie between `cuts`, the first and last being beyond the training range. A
-    category's `cuts` are the codes of its most common levels, and all others share the next bucket.
+    category's `cuts` are the codes of its main levels, and all others share the next bucket.
+    Missing values and unseen levels come last.
     """
 
     columns: NDArray  # the most important first
@@ -34,62 +37,64 @@ class Profile:
     n_rows: float  # the equally weighted rows that would be as precise as the sample
     score_cuts: NDArray  # (pools, quantiles)
     score_shares: NDArray
+    event_shares: NDArray | None = None  # the part of `shares` that is events; not in format 2
+    event_rows: float = 0.0  # like `n_rows`, for `event_shares`: events are sampled more densely
 
     @classmethod
     def of(cls, model: Any, sample: Any, event_label: bool) -> Self:
         """Summarise a weighted sample of the training rows."""
-        rows: Data = evenly_thinned(sample, event_label, _SAMPLE_EVENTS, _SAMPLE_ROWS)
-        weight, schema = rows.weight / rows.weight.sum(), model.schema
-        importances = model.importances()
+        rows = evenly_thinned(sample, event_label, _SAMPLE_EVENTS, _SAMPLE_ROWS)
+        weight, is_event = rows.weight / rows.weight.sum(), rows.y == event_label
+        schema, event_weight = model.schema, weight[is_event]
+        importances = model.pool.importances()
+        importances = importances / (importances.sum() or 1)
         if model.offset_column is not None:
             importances[model.offset_column] = importances.max()
-        columns = np.argsort(-importances, kind="stable")
-        columns = columns[~np.isin(columns, schema.unread)][:_MOST_COLUMNS]
-        X = dense(rows.X[:, columns]).astype(np.float64)
+        columns = np.argsort(-importances, kind="stable")[:_MOST_COLUMNS]
+
+        block = _as_new_rows(schema, rows.X)
+        X = np.asfortranarray(dense(block[:, columns]))
         cuts = _cuts(X)
+        # A level stands out by its share of the rows or of the events.
+        prominence = np.where(is_event, weight / event_weight.sum(), weight)
         for i, j in enumerate(columns.tolist()):
             if j in schema.categories:
-                common = np.argsort(-schema.counts[j][:-1], kind="stable")[: len(QUANTILES)]
-                cuts[i] = np.pad(common, (0, len(QUANTILES) - len(common)), constant_values=-1)
-        scores = model.pool.score(rows.X).reshape(len(weight), -1)
+                cuts[i] = _main_levels(X[:, i], prominence, len(schema.categories[j]))
+        buckets = _column_buckets(schema, columns, cuts, X)
+        scores = model.pool.score(unseen_as_read(schema, block)).reshape(len(weight), -1)
         score_cuts = _cuts(scores)
-        profile = cls(
-            *(columns, importances[columns], cuts, np.empty(0), 1 / (weight @ weight)),
-            *(score_cuts, _tally(score_cuts, scores, weight)),
+        return cls(
+            columns=columns,
+            importances=importances[columns],
+            cuts=cuts,
+            shares=_totals(buckets, weight),
+            n_rows=1 / (weight @ weight),
+            score_cuts=score_cuts,
+            score_shares=_totals(_buckets(score_cuts, scores), weight),
+            event_shares=_totals(buckets[is_event], event_weight),
+            event_rows=event_weight.sum() / (event_weight @ event_weight),
         )
-        profile.shares = profile.tally(schema, rows.X, weight)
-        return profile
 
-    def tally(self, schema: Schema, block: Block, weight: NDArray | None = None) -> NDArray:
-        """Return the rows' weight in each bucket of each column."""
-        X = dense(block[:, self.columns])
-        totals = _tally(self.cuts, X, weight)
-        for i, j in enumerate(self.columns.tolist()):
-            if j in schema.categories:
-                size = len(schema.categories[j])
-                bucket = np.full(size + 2, len(QUANTILES))
-                common = self.cuts[i][self.cuts[i] >= 0].astype(np.intp)
-                bucket[common] = np.arange(len(common))
-                bucket[size:] = totals.shape[1] + np.array([UNSEEN, GAP])
-                slots = np.fmin(X[:, i], size + 1).astype(np.intp)
-                totals[i] = np.bincount(bucket[slots], weight, totals.shape[1])
-        return totals
+    def count(self, schema: Schema, block: Block) -> NDArray:
+        """Count the rows in each bucket of each column."""
+        X = np.asfortranarray(dense(block[:, self.columns]))
+        return _totals(_column_buckets(schema, self.columns, self.cuts, X))
 
-    def tally_scores(self, scores: NDArray) -> NDArray:
+    def count_scores(self, scores: NDArray) -> NDArray:
         """Count the rows in each bucket of each pool's score."""
-        return _tally(self.score_cuts, scores.reshape(len(scores), -1), None)
+        return _totals(_buckets(self.score_cuts, scores.reshape(len(scores), -1)))
 
     def warn_of_lost_columns(self, matrix: Any, schema: Schema) -> None:
-        """Warn if a column that matters, and that was mostly filled, holds nothing known."""
+        """Warn if a column that matters, and that was mostly filled, is all missing or unseen."""
         if not isinstance(first := matrix[:1], np.ndarray):
             return
-        watched = (self.importances >= MATTERS) & (self.shares[:, GAP] < 0.5)
+        watched = (self.importances >= MATTERS) & (self.shares[:, MISSING] < 0.5)
         lost = []
         for j in self.columns[watched].tolist():
-            known_below = len(schema.categories[j]) if j in schema.categories else np.inf
-            if not first[0, j] <= known_below - 0.5:
+            limit = len(schema.categories[j]) if j in schema.categories else np.inf
+            if not first[0, j] <= limit - 0.5:
                 values = matrix.columns[j] if hasattr(matrix, "columns") else matrix[:, j]
-                lost += [] if (values <= known_below - 0.5).any() else [schema.label(j)]
+                lost += [] if (values <= limit - 0.5).any() else [schema.label(j)]
         if lost:
             warnings.warn(
                 f"Every row is missing or unseen in {listed(lost)}, which the model relies on. "
@@ -99,11 +104,44 @@ class Profile:
             )
 
 
+def unseen_as_read(schema: Schema, block: Block) -> Block:
+    """Make unseen levels missing, in place, in the columns where the model reads them so."""
+    for j in schema.categories.keys() - schema.gaps_apart:
+        block[block[:, j] == len(schema.categories[j]), j] = np.nan
+    return block
+
+
+def _as_new_rows(schema: Schema, block: Block) -> Block:
+    """Mark as unseen the levels that would have no code without this very row.
+
+    New rows meet levels that training never saw, and a training row never does. Leaving each row
+    out in turn estimates how often (Good and Turing's estimate).
+    """
+    block = block.copy() if schema.categories else block
+    for j, levels in schema.categories.items():
+        counts, n_uncoded = schema.counts[j][:-1], schema.counts[j][-1]
+        fewest_for_a_code = 2 if n_uncoded else 1
+        is_marginal = np.isin(block[:, j], np.flatnonzero(counts <= fewest_for_a_code))
+        block[is_marginal, j] = len(levels)
+    return block
+
+
+def _main_levels(codes: NDArray, weight: NDArray, n_levels: int) -> NDArray:
+    """Return the codes with the most weight, filled up with -1."""
+    has_level = codes < n_levels
+    found, position = np.unique(codes[has_level], return_inverse=True)
+    order = np.argsort(-np.bincount(position, weight[has_level]), kind="stable")
+    main = found[order[: len(QUANTILES)]]
+    return np.pad(main, (0, len(QUANTILES) - len(main)), constant_values=-1)
+
+
 def _cuts(X: NDArray) -> NDArray:
     """Return each column's quantiles, moved onto a grid; the ends move outwards."""
-    X = np.sort(np.where(np.isfinite(X), X, np.nan), axis=0)
+    X = np.where(np.isfinite(X), X, np.nan)
+    X.sort(axis=0)
     last = np.maximum(np.count_nonzero(~np.isnan(X), axis=0) - 1, 0)
-    cuts = np.nan_to_num(np.take_along_axis(X, np.outer(QUANTILES, last).astype(np.intp), 0)).T
+    cuts = np.take_along_axis(X, np.outer(QUANTILES, last).astype(np.intp), axis=0)
+    cuts = np.nan_to_num(cuts.T.astype(np.float64))
     halves = cuts / 2  # whose differences cannot overflow
     spread = halves[:, -4] - halves[:, 3]
     spread = np.where(
@@ -112,14 +150,35 @@ def _cuts(X: NDArray) -> NDArray:
         np.maximum(halves[:, -1] - halves[:, 0], 1e-9 * np.abs(halves[:, 0]) + 1e-30),
     )
     step = 2.0 ** np.floor(np.log2(spread / _GRID))[:, None]
-    moved = (np.floor(cuts / step) + 1.37) * step
+    # The middle of the next cell: a value that repeats stays below its cut, however it is rounded.
+    moved = (np.floor(cuts / step) + 1.5) * step
     moved[:, 0] -= 2 * step[:, 0]
+    # Where the second cut would repeat the third, it sets apart the rare values below them.
+    moved[:, 1] -= 2 * step[:, 0] * (cuts[:, 1] == cuts[:, 2])
     return moved
 
 
-def _tally(cuts: NDArray, X: NDArray, weight: NDArray | None) -> NDArray:
-    weight = np.ones(len(X)) if weight is None else weight
-    gaps = weight @ np.isnan(X)
-    above = np.column_stack([weight.sum() - gaps, *(weight @ (cut < X) for cut in cuts.T)])
-    inside = -np.diff(above, append=0)
-    return np.column_stack([inside.clip(0), gaps, np.zeros(len(gaps))])
+def _buckets(cuts: NDArray, X: NDArray) -> NDArray:
+    """Return the bucket of each number: how many of its column's cuts lie below it."""
+    X = X.astype(np.float64, copy=False)
+    buckets = np.isnan(X).view(np.uint8) * np.uint8(MISSING)
+    for cut in cuts.T:
+        buckets += (cut < X).view(np.uint8)
+    return buckets
+
+
+def _column_buckets(schema: Schema, columns: NDArray, cuts: NDArray, X: NDArray) -> NDArray:
+    """Return the bucket of each value in `X`, which holds these columns of the table."""
+    buckets = _buckets(cuts, X)
+    for i, j in enumerate(columns.tolist()):
+        if j in schema.categories:
+            n_levels, main = len(schema.categories[j]), cuts[i][cuts[i] >= 0].astype(np.intp)
+            by_code = np.full(n_levels + 2, OTHER_LEVELS, np.uint8)
+            by_code[main] = np.arange(len(main))
+            by_code[n_levels:] = UNSEEN, MISSING
+            buckets[:, i] = by_code[np.fmin(X[:, i], n_levels + 1).astype(np.intp)]
+    return buckets
+
+
+def _totals(buckets: NDArray, weight: NDArray | None = None) -> NDArray:
+    return np.array([np.bincount(column, weight, N_BUCKETS) for column in buckets.T])
