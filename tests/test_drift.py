@@ -5,9 +5,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from saved.make import SAVED, as_table, expectations
 from scipy import sparse
 from scipy.special import expit
-from saved.make import SAVED, as_table, expectations
 from truth import BACKENDS, draw
 
 from rarebag import BalancedBaggingCorrected

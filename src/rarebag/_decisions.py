@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from rarebag._data.vectors import read_groups
 from rarebag._prior import check_probabilities, check_rate
 
 # Above this variance a skewed normal curve is within 0.0001 of the count's distribution.
@@ -51,7 +50,15 @@ def _check_cost(value: ArrayLike, name: str) -> NDArray:
 
 
 class ExpectedCount(NamedTuple):
-    """The expected number of events, and whole numbers that bound it, both included."""
+    """What `expected_count` found.
+
+    Attributes
+    ----------
+    estimate : float
+        The expected number of events.
+    low, high : int
+        Bounds on the number, both included.
+    """
 
     estimate: float
     low: int
@@ -94,30 +101,12 @@ def expected_count(p: ArrayLike, level: float = 0.95) -> ExpectedCount:
         skew = (z**2 - 1) * (1 - 2 * (variances @ risks) / variance) / 6
         low, high = np.ceil(mean + z * math.sqrt(variance) + skew - 0.5)
     else:
+        # Bernstein's inequality leaves a chance below 1e-15 beyond this, to wrap around.
         reach = math.ceil(12 * math.sqrt(variance)) + 25
         counts = round(mean) + np.arange(-reach, reach + 1)
         cumulative = _wrapped_distribution(risks, len(counts))[counts % len(counts)].cumsum()
         low, high = counts[np.searchsorted(cumulative[:-1], [tail, 1 - tail])]
     return ExpectedCount(mean, max(int(low), 0), min(int(high), len(risks)))
-
-
-def uncertain_count(
-    p: ArrayLike, level: float, groups: Any, factor: float, level_error: float, group_spread: float
-) -> ExpectedCount:
-    """Return the count for risks that are off by an uncertain factor, and by one more a group."""
-    from scipy.stats import nbinom
-
-    risks = np.minimum(check_probabilities(p) * factor, 1)
-    plain = expected_count(risks, level)
-    if not plain.estimate:
-        return plain
-    codes = read_groups(groups, risks.size)
-    shares = np.ones(1) if codes is None else np.bincount(codes, risks.ravel()) / plain.estimate
-    size = 1 / max((1 + level_error**2) * (1 + group_spread**2 * float(shares @ shares)) - 1, 1e-9)
-    low, high = nbinom.interval(level, size, size / (size + plain.estimate))
-    return ExpectedCount(
-        plain.estimate, min(int(low), plain.low), min(max(int(high), plain.high), risks.size)
-    )
 
 
 def _wrapped_distribution(risks: NDArray, size: int) -> NDArray:

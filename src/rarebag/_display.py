@@ -62,10 +62,17 @@ class Table(list[dict[str, Any]]):
         )
 
 
+class Checklist(list[tuple[str, str]]):
+    """Lines of text, each after its status."""
+
+
+Block = Headline | Checklist | Table | str
+
+
 class Printable:
     """A result made of a headline, paragraphs and tables."""
 
-    def _blocks(self) -> Sequence[Headline | str | Table]:
+    def _blocks(self) -> Sequence[Block]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -75,17 +82,21 @@ class Printable:
         return f'<div class="{_NO_MATHEMATICS}">{"".join(map(_block_html, self._blocks()))}</div>'
 
 
-def _block_text(block: Headline | str | Table) -> str:
+def _block_text(block: Block) -> str:
     if isinstance(block, Table):
         return repr(block)
+    if isinstance(block, Checklist):
+        return _wrap("\n".join(f"[{status}] {text}" for status, text in block))
     return _wrap(block.text if isinstance(block, Headline) else block)
 
 
-def _block_html(block: Headline | str | Table) -> str:
+def _block_html(block: Block) -> str:
     if isinstance(block, Table):
         return block._repr_html_()
     if isinstance(block, Headline):
         return f'<p style="font-size:1.15em">{_badge(block.text, block.status)}</p>'
+    if isinstance(block, Checklist):
+        return "".join(f"<p>{_badge(status, status)} {escape(text)}</p>" for status, text in block)
     return "<p>" + escape(block).replace("\n", "<br>") + "</p>"
 
 

@@ -7,10 +7,12 @@ from imblearn.under_sampling import TomekLinks
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from rarebag._evaluation import compare
@@ -117,7 +119,7 @@ def test_the_rarer_class_is_the_event():
 @pytest.mark.parametrize(
     ("frame", "backend"), [(pd.DataFrame, "logistic"), (pl.DataFrame, "lightgbm")]
 )
-def test_text_and_gaps_work_with_every_sampler(frame, backend):
+def test_text_and_missing_values_work_with_every_sampler(frame, backend):
     table = frame(
         {"a": X[:, 0], "b": np.where(X[:, 1] > 0, "up", "down"), "c": np.where(y[::-1], np.nan, 1)}
     )
@@ -143,6 +145,14 @@ def test_names_stay_apart_and_stay_text():
         ({"estimators": [LinearSVC()]}, "predict_proba"),
         ({"estimators": {"ensemble": GaussianNB()}}, "taken"),
         ({"samplers": [GaussianNB()]}, "sampler"),
+        ({"estimators": [GaussianNB().fit(X, y)]}, "FrozenEstimator"),
+        ({"estimators": [make_pipeline(GaussianNB()).fit(X, y)]}, "FrozenEstimator"),
+        ({"estimators": [FrozenEstimator(GaussianNB().fit(X, y + 5))]}, r"fitted on \[5, 6\]"),
+        ({"baseline": "champion"}, "one of the names"),
+        ({"gap": "7D"}, "gap needs time"),
+        ({"time": 0, "gap": "7D"}, "plain numbers"),
+        ({"time": 0, "gap": -1}, "zero or more"),
+        ({"time": 0, "gap": 100}, "before a gap of 100"),
         ({"n_draws": 0}, "n_draws"),
         ({"cv": 1}, "between 2"),
         ({"cv": []}, "no splits"),
@@ -156,11 +166,11 @@ def test_bad_requests_are_refused(options, message):
 
 
 def differences_of(y, baseline, rival, groups=None):
-    folds = Folds(np.zeros((len(y), 1)), y, None, groups, 3, np.random.RandomState(0))
-    tested = np.concatenate([test for _, test in folds.splits])
+    folds = Folds(np.zeros((len(y), 1)), y, groups=groups, cv=3, rng=np.random.RandomState(0))
+    tested = np.concatenate([split.test for split in folds.splits])
     scores = {FULL_DATA: baseline, "rival": rival}
     runs = {name: Run(p[None, tested], 1, 1, 1) for name, p in scores.items()}
-    return folds, paired_differences(folds, runs)
+    return folds, paired_differences(folds, runs, FULL_DATA)
 
 
 @pytest.mark.parametrize("copies", [1, 5])
@@ -193,7 +203,7 @@ def test_the_verdict_follows_the_evidence(labels, baseline, rival, headline):
     row = {"fit_seconds": 1, "auroc": 0.9, "average_precision": 0.3, "predicted_observed": 9.0}
     table = [{"method": name} | row for name in (FULL_DATA, "one draw", "rival")]
     folds, differences = differences_of(labels, baseline, rival)
-    assert write_verdict(folds, table, differences).startswith(headline)
+    assert write_verdict(folds, table, differences, FULL_DATA).startswith(headline)
 
 
 def test_the_full_data_rival_stops_early_near_the_true_risks():

@@ -99,3 +99,35 @@ def test_plain_drift_is_not_blamed_on_one_mistake(factor):
     cause = calibration_report(y, factor * p).cause
     assert cause.startswith("The data single out none")
     assert "drift" in cause
+
+
+@pytest.mark.parametrize(
+    ("cuts", "status"),
+    [(np.arange(80), "inconclusive"), ([40], "pass"), ([1, 2, 3, 4], "pass")],
+    ids=["all small", "all large", "a few small"],
+)
+def test_segments_pass_only_where_most_events_are_in_segments_that_do(cuts, status):
+    y, p, day = days_of_rows(np.random.default_rng(5), a_day=600, spread=0)
+    report = calibration_report(y, p, by=np.digitize(day, cuts))
+    assert (report.checks[-1].status, report.ok) == (status, status == "pass")
+
+
+@pytest.mark.parametrize("periods", ["days", "weeks", "text"])
+def test_a_lack_of_events_in_the_latest_periods_is_blamed_on_unreported_labels(periods):
+    rng = np.random.default_rng(6)
+    y, p, day = days_of_rows(rng, a_day=600, spread=0)
+    weeks = np.datetime64("2026-01-05") + day // 7 * 7
+    by = {"days": day, "weeks": weeks, "text": weeks.astype(str)}[periods]
+    is_reported = rng.random(len(y)) < (80 - day) / 30
+    cause = calibration_report(y & is_reported, p, by=by).cause
+    assert cause.startswith("Unreported labels")
+    assert "recalibrat" not in cause.lower()
+    for other in (y & (day >= 30), y & (rng.random(len(y)) < 0.6)):
+        assert not calibration_report(other, p, by=by).cause.startswith("Unreported")
+
+
+def test_the_last_region_in_the_alphabet_is_no_period():
+    y, p, day = days_of_rows(np.random.default_rng(6), a_day=600, spread=0)
+    report = calibration_report(y & (day < 70), p, by=np.where(day < 65, "east", "west"))
+    assert report.status == "fail"
+    assert not report.cause.startswith("Unreported")

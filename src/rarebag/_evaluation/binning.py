@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
-from scipy.special import betaincinv, expit, logit
+from scipy.special import betaincinv, expit
 
 from rarebag._display import Table
 from rarebag._metrics import calibration_slope, finite_log_odds
+from rarebag._prior import shift_to_rate
 
-_N_CELLS = 2**14
-_EVENTS_PER_BIN = 20
+_N_CELLS = 2**14  # over at most 70 in log-odds, so the odds in a cell differ by under 0.5%
+_EVENTS_PER_BIN = 20  # which tell a rate to a factor of 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Tally:
     highest: NDArray
 
     @classmethod
-    def of_rows(cls, y: NDArray, p: NDArray, weight: NDArray | None, sets: NDArray, n: int) -> Self:
+    def of_rows(cls, y: NDArray, p: NDArray, weight: NDArray, sets: NDArray, n: int) -> Self:
         """Add up rows into `n` sets."""
         slot = 2 * sets + y
 
@@ -37,8 +37,6 @@ class Tally:
         count, lowest, highest = by_class(None), np.ones(n), np.zeros(n)
         np.minimum.at(lowest, sets, p)
         np.maximum.at(highest, sets, p)
-        if weight is None:
-            return cls(count, count, count, np.bincount(sets, p, n), lowest, highest)
         expected = np.bincount(sets, weight * p, n)
         return cls(count, by_class(weight), by_class(weight**2), expected, lowest, highest)
 
@@ -76,14 +74,14 @@ class Tally:
         return self.weight[:, 1] / self.weight.sum(axis=1)
 
     def interval(
-        self, level: float, whole: "Tally", dispersion: Any = 1.0
+        self, level: float, whole: "Tally", design_effect: Any = 1.0
     ) -> tuple[NDArray, NDArray]:
         """Return bounds on the event rates, of sets taken from `whole`."""
         total, squares = whole.weight.sum(axis=0), whole.squared_weight.sum(axis=0)
         typical = np.where(total > 0, squares, squares.sum()) / np.where(
             total > 0, total, total.sum()
         )
-        return share_interval(self.weight, self.squared_weight, typical, level, dispersion)
+        return share_interval(self.weight, self.squared_weight, typical, level, design_effect)
 
     def rates(self, low: NDArray, high: NDArray) -> list[dict[str, Any]]:
         """Return each set's counts and rates, with these bounds on the observed one."""
@@ -100,7 +98,7 @@ class Tally:
 
 
 def share_interval(
-    weights: NDArray, squares: NDArray, typical: NDArray, level: float, dispersion: Any
+    weights: NDArray, squares: NDArray, typical: NDArray, level: float, design_effect: Any
 ) -> tuple[NDArray, NDArray]:
     """Return Clopper-Pearson bounds on the second side's share; the last axis holds the sides.
 
@@ -111,11 +109,11 @@ def share_interval(
 
     def upper(side: int) -> NDArray:
         # The exact bound asks what one more row on this side would have shown.
-        own = weights[..., side] + typical[side] * dispersion
-        own_unit = dispersion * (squares[..., side] + typical[side] ** 2 * dispersion) / own
+        own = weights[..., side] + typical[side] * design_effect
+        own_unit = design_effect * (squares[..., side] + typical[side] ** 2 * design_effect) / own
         other = weights[..., 1 - side]
         with np.errstate(invalid="ignore", divide="ignore"):
-            other_unit = dispersion * squares[..., 1 - side] / other
+            other_unit = design_effect * squares[..., 1 - side] / other
             share = betaincinv(own / own_unit, other / other_unit, (1 + level) / 2)
             bound = share * own_unit / (share * own_unit + (1 - share) * other_unit)
         return np.where(np.isfinite(bound) & (other > 0), bound, 1.0)
@@ -134,19 +132,14 @@ class Reliability:
     excess_log_odds: float  # subtracting it would make the mean risk the observed rate
 
     @classmethod
-    def of(cls, y: NDArray[np.bool_], p: NDArray, weight: NDArray | None) -> Self:
+    def of(cls, y: NDArray[np.bool_], p: NDArray, weight: NDArray) -> Self:
         """Bin the rows so that each bin expects as many events: narrow bins at high risk."""
         cells = _cells(y, p, weight)
-        log_odds, mass = finite_log_odds(cells.predicted), cells.weight.sum(axis=1)
+        log_odds, total = finite_log_odds(cells.predicted), cells.weight.sum(axis=1)
         rate = cells.merge().observed[0]
-        excess = 0.0
-        if 0 < rate < 1:
-            low, high = log_odds[[0, -1]] - logit(rate)
-            excess = brentq(
-                lambda shift: mass @ (expit(log_odds - shift) - rate), low - 1, high + 1
-            )
+        excess = -shift_to_rate(log_odds, total, rate) if 0 < rate < 1 else 0.0
         # At the observed level, so that scores fall in the same bins before and after correction.
-        expected = mass * expit(log_odds - excess)
+        expected = total * expit(log_odds - excess)
         position = (expected.cumsum() - expected / 2) / expected.sum()
         cuts = _cuts(int(cells.count[:, 1].sum()))
         bin_number = np.searchsorted(cuts, position)
@@ -162,12 +155,13 @@ class Reliability:
     def table(self, bounds: tuple[NDArray, NDArray] | None = None) -> Table:
         """Return one row a bin, by default with the 95% interval for independent rows."""
         bins = self.bins
-        rates = bins.rates(*(bounds or bins.interval(0.95, bins)))
+        low, high = bounds or bins.interval(0.95, whole=bins)
+        rates = bins.rates(low, high)
         spans = zip(bins.lowest.tolist(), bins.highest.tolist(), rates, strict=True)
         return Table({"risk_from": low, "risk_to": high} | row for low, high, row in spans)
 
 
-def _cells(y: NDArray, p: NDArray, weight: NDArray | None) -> Tally:
+def _cells(y: NDArray, p: NDArray, weight: NDArray) -> Tally:
     """Tally rows on a fine grid of log-odds, which spares a sort and a fit on every row."""
     log_odds = finite_log_odds(p)
     log_odds -= log_odds.min()

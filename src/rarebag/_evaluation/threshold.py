@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rarebag._data import find_event, read_outcomes
 from rarebag._display import Printable, Table, percent
 from rarebag._evaluation.binning import share_interval
-from rarebag._evaluation.scored import Scored
+from rarebag._evaluation.holdout import Holdout
 from rarebag._prior import check_rate
 
 _MEASURES = ("recall", "precision", "flag_rate")
@@ -107,53 +106,55 @@ def choose_threshold(
     goal = 1.0 if np.ndim(goal) == 0 and goal == 1 else check_rate(goal, name)
     if confidence is not None and check_rate(confidence, "confidence") < 0.5:
         raise ValueError(f"confidence must be at least 0.5, got {confidence}.")
-    cuts = _Cuts(_read(y, p, pos_label, sample_weight, groups))
+    rows = Holdout.read(
+        y, p, pos_label=pos_label, sample_weight=sample_weight, groups=groups, may_guess_event=True
+    )
+    _check_event(rows, is_guess=pos_label is None)
+    cuts = _Cuts(rows)
     choose = {
         "recall": cuts.for_recall,
         "precision": cuts.for_precision,
         "flag_rate": cuts.for_flags,
     }[name]
-    at = choose(goal, None, 1.0)
+    at = choose(goal)
     if confidence is not None:
         level = max(2 * confidence - 1, 1e-6)
-        at = choose(goal, level, cuts.dispersion(name, at, level))
-    values = [float(cuts.bounds(measure, at, None, 1.0)[0]) for measure in _MEASURES]
-    intervals = [cuts.bounds(m, at, 0.95, cuts.dispersion(m, at, 0.95)) for m in _MEASURES]
-    return Threshold(float(cuts.risks[at]), *values, *((float(a), float(b)) for a, b in intervals))  # type: ignore[arg-type]
+        at = choose(goal, level, cuts.design_effect(name, at, level))
+    figures: dict[str, Any] = {}
+    for measure in _MEASURES:
+        low, high = cuts.bounds(measure, at, 0.95, cuts.design_effect(measure, at, 0.95))
+        figures[measure] = float(cuts.bounds(measure, at)[0])
+        figures[f"{measure}_interval"] = (float(low), float(high))
+    return Threshold(threshold=float(cuts.risks[at]), **figures)
 
 
-def _read(y: ArrayLike, p: ArrayLike, pos_label: Any, weight: Any, groups: Any) -> Scored:
-    is_guess = pos_label is None
-    if is_guess and len(np.shape(y)) == 1:
-        outcomes = read_outcomes(None, y)
-        if len(labels := outcomes.classes.tolist()) > 1 and labels not in ([0, 1], [-1, 1]):
-            pos_label = labels[find_event(None, outcomes.classes, outcomes.rates)]
-    rows = Scored.read(y, p, pos_label, weight, groups)
+def _check_event(rows: Holdout, *, is_guess: bool) -> None:
     if rows.y.all() or not rows.y.any():
         raise ValueError(
-            f"Choosing a cut-off needs rows with the label {rows.event!r}, and others."
+            f"Choosing a cut-off needs rows with the label {rows.pos_label!r}, and others."
         )
     rate, mean = (np.average(values, weights=rows.weight) for values in (rows.y, rows.p))
     if is_guess and abs(rate - mean) > 0.5 and rows.p[rows.y].mean() < rows.p[~rows.y].mean():
         raise ValueError(
-            f"p does not look like the risk of {rows.event!r}. Say whose it is, as in "
+            f"p does not look like the risk of {rows.pos_label!r}. Say whose it is, as in "
             "pos_label=model.event_."
         )
-    return rows
 
 
 class _Cuts:
     """Every distinct risk from the highest down, with sums over the rows at or above it."""
 
-    def __init__(self, rows: Scored) -> None:
+    def __init__(self, rows: Holdout) -> None:
         self.rows, order = rows, np.argsort(rows.p)[::-1]
         ends = np.flatnonzero(np.diff(rows.p[order], append=-1))
         self.risks = rows.p[order][ends]
-        by_class = np.array([~rows.y[order], rows.y[order]]) * rows.mass[order]
+        by_class = np.array([~rows.y[order], rows.y[order]]) * rows.weight[order]
         self.sums = by_class.cumsum(axis=1)[:, ends]
-        self.squares = self.sums if rows.weight is None else (by_class**2).cumsum(axis=1)[:, ends]
+        self.squares = self.sums if not rows.is_weighted else (by_class**2).cumsum(axis=1)[:, ends]
 
-    def bounds(self, name: str, at: Any, level: float | None, dispersion: float) -> tuple[Any, Any]:
+    def bounds(
+        self, name: str, at: Any, level: float | None = None, design_effect: float = 1.0
+    ) -> tuple[Any, Any]:
         """Return a measure's interval at some cut-offs, or without a level its value twice."""
 
         def misses_and_hits(sums: NDArray) -> NDArray:
@@ -169,41 +170,44 @@ class _Cuts:
         typical = self.squares[:, -1] / self.sums[:, -1]
         if name != "precision":
             typical = typical[[int(name == "recall")] * 2]
-        return share_interval(weights, misses_and_hits(self.squares), typical, level, dispersion)
+        return share_interval(weights, misses_and_hits(self.squares), typical, level, design_effect)
 
-    def dispersion(self, name: str, at: int, level: float) -> float:
+    def design_effect(self, name: str, at: int, level: float) -> float:
         """Return by how much groups raise a measure's variance at a cut-off."""
         rows, flagged = self.rows, self.rows.p >= self.risks[at]
         if rows.groups is None:
             return 1.0
-        among = {"recall": rows.y, "precision": flagged, "flag_rate": np.ones(len(flagged), bool)}[
-            name
-        ]
+        among: Any = {"recall": rows.y, "precision": flagged, "flag_rate": slice(None)}[name]
         hit = (rows.y if name == "precision" else flagged)[among]
-        return rows.dispersion(among, hit - np.average(hit, weights=rows.mass[among]), level)
+        weight = rows.weight[among]
+        return rows.design_effect(among, weight * (hit - np.average(hit, weights=weight)), level)
 
-    def for_recall(self, goal: float, level: float | None, dispersion: float) -> int:
+    def for_recall(
+        self, goal: float, level: float | None = None, design_effect: float = 1.0
+    ) -> int:
         """Return the highest cut-off at which enough events are flagged."""
 
         def least(at: int) -> float:
-            return self.bounds("recall", at, level, dispersion)[0]
+            return self.bounds("recall", at, level, design_effect)[0]
 
         at = bisect_left(range(len(self.risks)), goal - 1e-12, key=least)
         if at == len(self.risks):
             raise _unsupported("recall", goal, f"at most {percent(least(at - 1))}")
         return at
 
-    def for_flags(self, goal: float, level: float | None, dispersion: float) -> int:
+    def for_flags(self, goal: float, level: float | None = None, design_effect: float = 1.0) -> int:
         """Return the lowest cut-off at which few enough rows are flagged."""
 
         def most(at: int) -> float:
-            return self.bounds("flag_rate", at, level, dispersion)[1]
+            return self.bounds("flag_rate", at, level, design_effect)[1]
 
         if not (count := bisect_left(range(len(self.risks)), goal + 1e-12, key=most)):
             raise _unsupported("flag_rate", goal, f"no less than {percent(most(0))}")
         return count - 1
 
-    def for_precision(self, goal: float, level: float | None, dispersion: float) -> int:
+    def for_precision(
+        self, goal: float, level: float | None = None, design_effect: float = 1.0
+    ) -> int:
         """Return the lowest cut-off at which enough flagged rows are events.
 
         Precision wanders as the cut-off falls. To be confident, it starts where the goal is
@@ -211,18 +215,18 @@ class _Cuts:
         """
         at = np.flatnonzero(np.diff(self.sums[1], prepend=0))  # where events come in
         if level is None:
-            found = self.bounds("precision", at, None, 1.0)[0]
+            found = self.bounds("precision", at)[0]
             if found.max() < goal - 1e-12:
                 raise _unsupported("precision", goal, f"at most {percent(found.max())}")
             return int(at[found >= goal - 1e-12][-1])
         if len(at) > _MOST_CANDIDATES:
             at = at[np.unique(np.geomspace(1, len(at), _MOST_CANDIDATES).round().astype(int)) - 1]
         strict = 1 - (1 - level) / _SEARCH_PENALTY
-        surest = self.bounds("precision", at, strict, dispersion)[0]
+        surest = self.bounds("precision", at, strict, design_effect)[0]
         if surest.max() < goal:
             raise _unsupported("precision", goal, f"at most {percent(surest.max())}")
         at = at[surest.argmax() :]
-        doubts = np.flatnonzero(self.bounds("precision", at, level, dispersion)[0] < goal)
+        doubts = np.flatnonzero(self.bounds("precision", at, level, design_effect)[0] < goal)
         return int(at[doubts[0] - 1] if len(doubts) else at[-1])
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rarebag._display import Headline, Printable, Table, number, percent
+from rarebag._display import Block, Headline, Printable, Table, number, percent
 from rarebag._insight.shifts import ShiftTest, stability_index
 from rarebag._model import Model
 from rarebag._model.profile import MATTERS, MISSING, UNSEEN, Profile, unseen_as_read
@@ -84,10 +84,10 @@ class DriftReport(Printable):
             f"{percent(self.training_risk)} in training."
         )
 
-    def _blocks(self) -> list[Headline | str | Table]:
+    def _blocks(self) -> list[Block]:
         risk = "have shifted" if self.risk_drifted else "show no clear shift"
         fields = ("column", "importance", "drifted", "shift", "finding")
-        blocks: list[Headline | str | Table] = [
+        blocks: list[Block] = [
             self._headline(),
             f"{self._summary()} The scores {risk} (index {number(self.risk_shift)}).",
             Table({name: row[name] for name in fields} for row in self.columns[:_SHOWN]),

@@ -36,7 +36,9 @@ class ShiftTest:
 
     def of_numbers(self, i: int, new: NDArray) -> str:
         """Look at the missing values, the range, and the share below each cut."""
-        if found := self.of_missing(i, new) or self._change(i, new, [0, MISSING - 1], "out of range"):
+        if found := self.of_missing(i, new) or self._change(
+            i, new, [0, MISSING - 1], "out of range"
+        ):
             return found
         moved = self._moved_in(i, new, lambda shares: shares[:MISSING].cumsum())
         is_lower = ((new - self.profile.shares[i])[:MISSING].cumsum() > 0)[moved]
@@ -80,7 +82,10 @@ class ShiftTest:
             return moved
         events, rate = sets(profile.event_shares[i]), profile.event_shares[i].sum()
         # Rows that enter a set take on its event rate, and leave that of the rest.
-        inside, outside = events / np.maximum(old, 1e-12), (rate - events) / np.maximum(1 - old, 1e-12)
+        inside, outside = (
+            events / np.maximum(old, 1e-12),
+            (rate - events) / np.maximum(1 - old, 1e-12),
+        )
         is_filled = (old > 1e-9) & (old < 1 - 1e-9)
         matters = is_filled & (np.abs((new - old) * (inside - outside)) > _LEAST_EFFECT * rate)
         is_sure = self._is_sure(old, new, profile.n_rows)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
-from rarebag._display import Printable, Table, percent
+from rarebag._display import Block, Printable, Table, percent
 from rarebag._evaluation.binning import Reliability
 from rarebag._evaluation.comparison.folds import Folds, Run
-from rarebag._evaluation.comparison.methods import build_methods
+from rarebag._evaluation.comparison.methods import FULL_DATA, build_methods, leading_history
 from rarebag._evaluation.comparison.verdict import paired_differences, write_verdict
-from rarebag._metrics import Ranking, probability_metrics
+from rarebag._metrics import Ranking, log_losses, probability_metrics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +22,15 @@ _CURVE_POINTS = 500
 
 
 class Curves(NamedTuple):
-    """One method's first draw, over the test rows of all folds."""
+    """One method's first draw, over the test rows of all folds.
+
+    Attributes
+    ----------
+    recall, precision : ndarray
+        Up to 500 points of the precision-recall curve.
+    bins : list of dict
+        The reliability curve, as in `CalibrationReport`.
+    """
 
     recall: NDArray
     precision: NDArray
@@ -40,7 +48,13 @@ class Comparison(Printable):
     verdict : str
         The answer in its first line, then each method's evidence.
     differences : list of dict
-        Each method minus the full-data model, with intervals that hold jointly at 95%.
+        Each method minus the baseline, with intervals that hold jointly at 95%.
+    periods : list of dict or None
+        With `time`, one row for each method and test period: ``method``, ``period`` (from 1),
+        ``start``, ``end``, ``rows``, ``events``, ``average_precision``, ``auroc``, ``log_loss`` and
+        ``predicted_observed``.
+    baseline : str
+        The method that the others were tested against.
     curves : dict
         Each method's ``recall``, ``precision`` and reliability ``bins``.
     pos_label : object
@@ -52,12 +66,16 @@ class Comparison(Printable):
     table: Table
     verdict: str
     differences: Table
+    periods: Table | None
+    baseline: str
     curves: dict[str, Curves]
     pos_label: Any
     event_rate: float
 
     def plot(self) -> "Figure":
-        """Draw precision against recall, reliability, and accuracy against time.
+        """Draw precision against recall, reliability, and accuracy against fit time.
+
+        With `periods`, a second row shows each method's scores period by period.
 
         Returns
         -------
@@ -65,9 +83,9 @@ class Comparison(Printable):
         """
         from rarebag._evaluation.comparison.plot import plot_comparison
 
-        return plot_comparison(self.table, self.curves, self.event_rate)
+        return plot_comparison(self)
 
-    def _blocks(self) -> list[str | Table]:
+    def _blocks(self) -> list[Block]:
         scored = f"Event: {self.pos_label!r}, {percent(self.event_rate)} of the test rows."
         return [scored, self.table, self.verdict]
 
@@ -83,6 +101,8 @@ def compare(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     time: str | int | None = None,
+    gap: Any = None,
+    baseline: str | None = None,
     pos_label: Any = None,
     n_draws: int = 2,
     n_jobs: int | None = -1,
@@ -105,7 +125,8 @@ def compare(
         imbalanced-learn samplers to add, each corrected as by `ResampledClassifier`. The keys of
         a dict name them.
     estimators : list or dict, optional
-        Classifiers with ``predict_proba`` to add, scored as they are.
+        Classifiers with ``predict_proba`` to add, with no correction. Each is fitted on every
+        fold; wrap a fitted one in ``FrozenEstimator`` to score it as it is.
     cv : int, splitter or iterable of (train, test), default=5
         A number gives shuffled, stratified folds that keep `groups` whole.
     groups : array-like of shape (n_rows,), optional
@@ -116,6 +137,11 @@ def compare(
     time : str or int, optional
         The column that says when a row happened. The rows are then cut into ``cv + 1`` periods,
         and each but the first is predicted from those before it.
+    gap : str, timedelta or float, optional
+        With `time`, how long before each test period the training rows end, such as the delay of
+        the labels: ``"7D"``, ``"12h"`` or a timedelta, and a number if the time is one.
+    baseline : str, optional
+        The name of the method that the others are tested against; by default "full data".
     pos_label : object, optional
         The event's label; by default the rarest class. It is told from all the others.
     n_draws : int, default=2
@@ -137,8 +163,27 @@ def compare(
     if not isinstance(n_draws, Integral) or n_draws < 1:
         raise ValueError(f"n_draws must be a whole number of at least 1, got {n_draws!r}.")
     rng = check_random_state(random_state)
-    methods = build_methods(estimator, samplers, estimators, n_jobs, time)
-    folds = Folds(X, y, sample_weight, groups, cv, rng, time, pos_label)
+    methods = build_methods(
+        estimator, samplers=samplers, estimators=estimators, n_jobs=n_jobs, time=time
+    )
+    baseline = FULL_DATA if baseline is None else baseline
+    if not isinstance(baseline, str) or baseline not in methods:
+        raise ValueError(f"baseline must be one of the names {list(methods)}, got {baseline!r}.")
+    if time is None and gap is not None:
+        raise ValueError("gap needs time, the column that says when each row happened.")
+    if time is None and isinstance(cv, Integral) and any(map(leading_history, methods.values())):
+        raise ValueError("A History cannot be tested on shuffled folds. Pass its column as time.")
+    folds = Folds(
+        X,
+        y,
+        cv=cv,
+        rng=rng,
+        sample_weight=sample_weight,
+        groups=groups,
+        time=time,
+        gap=gap,
+        pos_label=pos_label,
+    )
     seeds = rng.randint(2**31 - 1, size=(n_draws, len(folds.splits)))
     runs = {}
     with tqdm(total=len(methods) * seeds.size, unit="fit", leave=False, disable=not verbose) as bar:
@@ -152,11 +197,13 @@ def compare(
                 raise
     runs = {name: runs[name] for name in methods}
     table = Table({"method": name} | _summarise(folds, run) for name, run in runs.items())
-    differences = paired_differences(folds, runs)
+    differences = paired_differences(folds, runs, baseline)
     return Comparison(
         table=table,
-        verdict=write_verdict(folds, table, differences),
+        verdict=write_verdict(folds, table, differences, baseline),
         differences=differences,
+        periods=None if time is None else _periods(folds, runs),
+        baseline=baseline,
         curves={name: _curves(folds, run.risks[0]) for name, run in runs.items()},
         pos_label=folds.event,
         event_rate=float(np.average(folds.y, weights=folds.weight)),
@@ -183,6 +230,30 @@ def _summarise(folds: Folds, run: Run) -> dict[str, float]:
         "majority_used": run.majority_used,
         "fit_seconds": run.fit_seconds,
         "predict_seconds": run.predict_seconds,
+    }
+
+
+def _periods(folds: Folds, runs: dict[str, Run]) -> Table:
+    table = Table()
+    for name, run in runs.items():
+        for fold, (split, part) in enumerate(zip(folds.splits, folds.parts, strict=True)):
+            y, weight, (start, end) = folds.y[part], folds.weight[part], split.span or (None, None)
+            draws = [_period_scores(y, risks[part], weight) for risks in run.risks]
+            table.append(
+                {"method": name, "period": fold + 1, "start": start, "end": end}
+                | {"rows": len(y), "events": int(y.sum())}
+                | {score: float(np.mean([draw[score] for draw in draws])) for score in draws[0]}
+            )
+    return table
+
+
+def _period_scores(y: NDArray, p: NDArray, weight: NDArray) -> dict[str, float]:
+    ranking = Ranking(y, p) if 0 < y.sum() < len(y) else None
+    return {
+        "average_precision": ranking.average_precision(weight) if ranking else np.nan,
+        "auroc": ranking.auroc(weight) if ranking else np.nan,
+        "log_loss": float(np.average(log_losses(y, p), weights=weight)),
+        "predicted_observed": weight @ p / (weight @ y) if y.any() else np.nan,
     }
 
 

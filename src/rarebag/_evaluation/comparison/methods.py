@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -15,6 +16,8 @@ from sklearn.preprocessing import OneHotEncoder
 from rarebag._data import learn_schema
 from rarebag._ensemble import BalancedBaggingCorrected
 from rarebag._evaluation.comparison.rivals import FullDataLightGBM
+from rarebag._features import History
+from rarebag._learners.generic.cloning import final_step
 from rarebag._resampling import ResampledClassifier
 from rarebag._resampling.samplers import is_uniform, steps_of
 
@@ -22,7 +25,7 @@ FULL_DATA, UNCORRECTED = "full data", "one draw"
 
 
 def build_methods(
-    backend: str, samplers: Any, estimators: Any, n_jobs: int | None, time: Any
+    backend: str, *, samplers: Any, estimators: Any, n_jobs: int | None, time: Any
 ) -> dict:
     """Return the unfitted estimators by name, the standard ones first."""
     if not isinstance(backend, str) or backend not in ("lightgbm", "logistic"):
@@ -59,8 +62,34 @@ def build_methods(
                 f"The estimator {name!r} has no predict_proba. Wrap a classifier that lacks it in "
                 "ResampledClassifier or CalibratedClassifierCV, and pass samplers as samplers=."
             )
+        if _is_fitted(estimator) and not is_frozen(estimator):
+            raise ValueError(
+                f"The estimator {name!r} is fitted already, and compare would fit it again on each "
+                "fold. To score it as it is, on rows that it has not seen, pass "
+                "sklearn.frozen.FrozenEstimator(model). To refit it, pass clone(model)."
+            )
         methods[name] = estimator
     return methods
+
+
+def is_frozen(estimator: Any) -> bool:
+    """Tell whether no part of an estimator would change in a fit."""
+    if isinstance(estimator, Pipeline):
+        return all(is_frozen(step) for _, step in estimator.steps)
+    return isinstance(estimator, FrozenEstimator)
+
+
+def leading_history(estimator: Any) -> History | None:
+    """Return the `History` that a pipeline starts with, if there is one."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[0]
+    return estimator if isinstance(estimator, History) else None
+
+
+def _is_fitted(estimator: Any) -> bool:
+    # Any library's classifier has classes once it is fitted; not all support check_is_fitted.
+    classes = getattr(final_step(estimator)[0], "classes_", None)
+    return classes is not None and len(classes) > 0
 
 
 def majority_share(model: Any, is_majority: NDArray[np.bool_]) -> float:
@@ -103,7 +132,7 @@ def _only_drops_rows(sampler: Any) -> bool:
 
 
 class _AsNumbers(TransformerMixin, BaseEstimator):
-    """Encode text and fill gaps for samplers that measure distances."""
+    """Encode text and fill missing values for samplers that measure distances."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.schema_, matrix = learn_schema(X)

@@ -71,9 +71,10 @@ class FullDataLightGBM(ClassifierMixin, BaseEstimator):
         parts: Sequence[NDArray] = [present]
         if self.patience is not None:
             parts = hold_out(target, 7, np.random.default_rng(settings["seed"]))
-        mass = target.weight_of(np.arange(n_rows))
+        row_weight = target.weight_of(np.arange(n_rows))
         data = [
-            Data(matrix[rows], target.y[rows], mass[rows] / mass[present].mean()) for rows in parts
+            Data(matrix[rows], target.y[rows], row_weight[rows] / row_weight[present].mean())
+            for rows in parts
         ]
         store = MemoryStore(matrix, self.n_jobs)
         threads = store.threads_each(_FITS_SHARING_A_START * n_rows, 1)

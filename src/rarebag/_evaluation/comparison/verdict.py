@@ -1,4 +1,4 @@
-"""Paired differences from the full-data model, and what they mean in words."""
+"""Paired differences from the baseline, and what they mean in words."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +14,20 @@ _ERROR_RATE = 0.05
 _FEWEST_EVENTS = 10
 
 
-def paired_differences(folds: Folds, runs: dict[str, Run]) -> Table:
-    """Return each method minus the full-data model, with intervals that hold jointly at 95%."""
-    rivals = [name for name in runs if name not in (FULL_DATA, UNCORRECTED)]
+def paired_differences(folds: Folds, runs: dict[str, Run], baseline: str) -> Table:
+    """Return each method minus the baseline, with intervals that hold jointly at 95%."""
+    rivals = [name for name in runs if name not in (baseline, UNCORRECTED)]
     degrees = max(folds.n_event_units - 1, 1)
     reach = stdtrit(degrees, 1 - _ERROR_RATE / (2 * len(rivals) * len(_METRICS)))
-    baseline = {metric: _decompose(folds, runs[FULL_DATA], metric) for metric in _METRICS}
+    base = {metric: _decompose(folds, runs[baseline], metric) for metric in _METRICS}
     table = Table()
     for name in rivals:
         for metric, sign in _METRICS.items():
             scores, share, influence = _decompose(folds, runs[name], metric)
-            gaps = scores - baseline[metric][0]
-            difference = float(gaps.mean(axis=0) @ share)
-            error = _standard_error(gaps, share, influence - baseline[metric][2])
+            base_scores, _, base_influence = base[metric]
+            differences = scores - base_scores
+            difference = float(differences.mean(axis=0) @ share)
+            error = _standard_error(differences, share, influence - base_influence)
             margin = float(reach * error)
             clear = abs(difference) > margin and folds.n_events >= _FEWEST_EVENTS
             outcome = "better" if sign * difference > 0 else "worse"
@@ -65,9 +66,9 @@ def _decompose(folds: Folds, run: Run, metric: str) -> tuple[NDArray, NDArray, N
     return scores, share, np.bincount(folds.unit, influence)
 
 
-def _standard_error(gaps: NDArray, share: NDArray, influence: NDArray) -> float:
+def _standard_error(differences: NDArray, share: NDArray, influence: NDArray) -> float:
     """Take the larger of two estimates: from test rows and draws, and from fold to fold."""
-    by_draw, by_fold = gaps @ share, gaps.mean(axis=0)
+    by_draw, by_fold = differences @ share, differences.mean(axis=0)
     variance = influence @ influence
     if len(by_draw) > 1:
         variance += by_draw.var(ddof=1) / len(by_draw)
@@ -76,7 +77,7 @@ def _standard_error(gaps: NDArray, share: NDArray, influence: NDArray) -> float:
     return float(np.sqrt(variance))
 
 
-def write_verdict(folds: Folds, table: Table, differences: Table) -> str:
+def write_verdict(folds: Folds, table: Table, differences: Table, baseline: str) -> str:
     """Answer in the first line, then give each method's evidence."""
     if folds.n_events < _FEWEST_EVENTS:
         return (
@@ -87,11 +88,15 @@ def write_verdict(folds: Folds, table: Table, differences: Table) -> str:
     evidence: dict[str, list[dict]] = {}
     for difference in differences:
         evidence.setdefault(difference["method"], []).append(difference)
-    lines = [_headline(folds, rows, evidence)]
+    lines = [_headline(folds, rows, evidence, baseline)]
     for name, found in evidence.items():
-        speed = rows[FULL_DATA]["fit_seconds"] / rows[name]["fit_seconds"]
-        pace = f"{max(speed, 1 / speed):.1f} times {'faster' if speed >= 1 else 'slower'}"
-        lines.append(f"- {name}: {'; '.join(map(_describe, found))}; fits {pace}.")
+        parts = list(map(_describe, found))
+        speed = rows[baseline]["fit_seconds"] / rows[name]["fit_seconds"]
+        if not np.isnan(speed):  # a frozen model is never fitted
+            parts.append(
+                f"fits {max(speed, 1 / speed):.1f} times {'faster' if speed >= 1 else 'slower'}"
+            )
+        lines.append(f"- {name}: {'; '.join(parts)}.")
     lines.append(
         f"- {UNCORRECTED}: its risks add up to {number(rows[UNCORRECTED]['predicted_observed'])} "
         "times the events seen."
@@ -99,7 +104,11 @@ def write_verdict(folds: Folds, table: Table, differences: Table) -> str:
     return "\n".join(lines)
 
 
-def _headline(folds: Folds, rows: dict[str, dict], evidence: dict[str, list[dict]]) -> str:
+def _headline(
+    folds: Folds, rows: dict[str, dict], evidence: dict[str, list[dict]], baseline: str
+) -> str:
+    base = "the full-data model" if baseline == FULL_DATA else f"the baseline {baseline!r}"
+    # Three standard errors of the AUROC of random scores (Mann and Whitney).
     chance = 0.5 + 3 * np.sqrt((1 / folds.y.sum() + 1 / (~folds.y).sum()) / 12)
     if max(row["auroc"] for row in rows.values()) < chance:
         return (
@@ -112,19 +121,20 @@ def _headline(folds: Folds, rows: dict[str, dict], evidence: dict[str, list[dict
     if winners:
         best = max(winners, key=lambda name: rows[name]["average_precision"])
         gains = " and ".join(d["metric"] for d in evidence[best] if d["outcome"] == "better")
-        return f"Use {best!r}: it beats the full-data model on {gains}."
+        return f"Use {best!r}: it beats {base} on {gains}."
     mixed = [name for name in outcomes if outcomes[name] == {"better", "worse"}]
     if mixed:
         return (
-            f"No method wins outright: {mixed[0]!r} beats the full-data model on one measure and "
+            f"No method wins outright: {mixed[0]!r} beats {base} on one measure and "
             "loses on the other. Average precision is for ranking, log loss for probabilities."
         )
     if not_worse:
         return (
-            f"The data cannot tell the full-data model from {' or '.join(map(repr, not_worse))}. "
-            "Rebalancing shows no gain in accuracy here, so choose by speed or simplicity."
+            f"The data cannot tell {base} from {' or '.join(map(repr, not_worse))}. "
+            "No method shows a gain in accuracy here, so choose by speed or simplicity."
         )
-    return "The full-data model wins: every other method is worse. Do not rebalance for accuracy."
+    advice = "Do not rebalance for accuracy." if baseline == FULL_DATA else "Keep it."
+    return f"T{base[1:]} wins: every other method is worse. {advice}"
 
 
 def _describe(found: dict) -> str:

@@ -1,19 +1,23 @@
 """What may lie behind a failed report. Drift can mimic most mistakes, so few are named outright."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit, logit
 
 from rarebag._display import percent
-from rarebag._evaluation.binning import Reliability
+from rarebag._evaluation.binning import Reliability, Tally
+from rarebag._evaluation.report.evidence import Evidence
 
 COMMON_EVENT = (
     "The label scored as the event is the common class. To look at the rare one, pass its "
     "probabilities and name it as pos_label."
 )
 _FAR = np.log(6)  # a shift must be this large, and have a mistake's own size, to be blamed on it
+_SHORTFALL_ERROR_RATE = 0.005  # strict, as the start of the shortfall is the best of many
 
 
-def likely_cause(reliability: Reliability, failed: set[str]) -> str:
+def likely_cause(reliability: Reliability, failed: set[str], shortfall: str | None) -> str:
     """Name the one mistake that gives this pattern of failure, or else list the candidates."""
     whole = reliability.bins.merge()
     predicted, observed = whole.predicted[0], whole.observed[0]
@@ -51,7 +55,45 @@ def likely_cause(reliability: Reliability, failed: set[str]) -> str:
             "what undoing a balanced sample takes off. rarebag's models correct their own scores. "
             "If there is no second correction, the rate has drifted: recalibrate."
         )
-    return _candidates(excess, slope, failed)
+    return shortfall or _candidates(excess, slope, failed)
+
+
+def late_shortfall(evidence: Evidence, names: list) -> str | None:
+    """Name unreported labels, if the segments are periods and the latest ones lack events."""
+    rows, segments = evidence.rows, evidence.segments
+    n_periods = sum(name is not None for name in names)  # a missing name comes last
+    if segments is None or n_periods < 2 or not all(map(_may_be_a_period, names[:n_periods])):
+        return None
+    periods = Tally.of_rows(rows.y, rows.p, rows.weight, segments, len(names))[:n_periods]
+    events, expected = periods.weight[:, 1], periods.expected.clip(1e-300)
+    # Each way to cut the periods into early and late ones, with up to half of them late.
+    starts = np.arange((n_periods + 1) // 2, n_periods)
+    early_events, early_expected = events.cumsum()[starts - 1], expected.cumsum()[starts - 1]
+    late_events = (events.sum() - early_events).clip(0)
+    late_expected = (expected.sum() - early_expected).clip(1e-300)
+    early_ratio = early_events / early_expected
+    # Square roots of counts have the same noise at any size.
+    deficit = np.sqrt(late_expected * np.minimum(early_ratio, 1)) - np.sqrt(late_events)
+    best = int(np.argmax(deficit * np.sqrt(early_expected / expected.sum())))
+    start = int(starts[best])
+
+    late = periods[start:].merge()
+    members = np.flatnonzero((segments >= start) & (segments < n_periods))
+    _, high = evidence.interval(late, level=1 - _SHORTFALL_ERROR_RATE, members=[members])
+    if high[0] >= late.predicted[0] * min(early_ratio[best], 1):
+        return None
+    return (
+        f"Unreported labels, if the segments are periods: from {names[start]} on there are "
+        f"{late.observed[0] / late.predicted[0]:.0%} of the expected events, against "
+        f"{early_ratio[best]:.0%} before. Leave those rows out until their labels are complete, "
+        "and check again. Fitting anything to them would make the risks too low. If their labels "
+        "are complete, the rate has fallen."
+    )
+
+
+def _may_be_a_period(name: Any) -> bool:
+    """Tell dates, numbers and text such as "2024-03", whose sorted order can be that of time."""
+    return str(name)[:1].isdigit()
 
 
 def _candidates(excess: float, slope: float, failed: set[str]) -> str:
@@ -66,7 +108,7 @@ def _candidates(excess: float, slope: float, failed: set[str]) -> str:
             f"the odds are {np.exp(abs(excess)):.3g} times too {'high' if excess > 0 else 'low'}"
         )
         candidates += (
-            ["resampling or class weights that were not undone"]
+            ["resampling or class weights that were not undone", "events not yet reported"]
             if excess > 0
             else ["a correction too many", "a holdout that is rich in events"]
         )
@@ -82,5 +124,6 @@ def _candidates(excess: float, slope: float, failed: set[str]) -> str:
         candidates.append("a model that fits loosely, or a sampler that did not draw at random")
     return (
         f"The data single out none: {', and '.join(found)}. The candidates: "
-        f"{'; '.join(candidates)}. Recalibrate on recent held-out rows at the natural rate."
+        f"{'; '.join(candidates)}. Recalibrate on recent held-out rows at the natural rate, "
+        "whose labels are complete."
     )

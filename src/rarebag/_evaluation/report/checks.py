@@ -9,8 +9,8 @@ from scipy.special import expit, logit, logsumexp
 
 from rarebag._display import Table, percent
 from rarebag._evaluation.binning import Reliability, Tally
-from rarebag._evaluation.report.clusters import Evidence
-from rarebag._evaluation.scored import Scored
+from rarebag._evaluation.holdout import Holdout
+from rarebag._evaluation.report.evidence import Evidence
 from rarebag._metrics import finite_log_odds
 from rarebag._prior import shift_to_rate
 
@@ -26,7 +26,7 @@ _MEAN_FACTOR, _CURVE_FACTOR = 1.5, 2.0
 # "Around the threshold" is within this factor of its odds.
 _ZONE_FACTOR = 3.0
 _TAIL_EVENTS = (0.03, 0.3, 3.0)  # expected among the lowest risks, which a bin would dilute
-_OTHER_SLOPES = (0.0, 0.3, 0.6, 1.7)
+_OTHER_SLOPES = (0.0, 0.3, 0.6, 1.7)  # from no signal to too timid; any fixed set keeps the rate
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,12 @@ class Check:
     message: str
 
 
-def around_threshold(rows: Scored, threshold: float) -> Tally:
+def around_threshold(rows: Holdout, threshold: float) -> Tally:
     """Tally the rows just below the threshold, and those at or just above it."""
     low, high = expit(logit(threshold) + np.log(_ZONE_FACTOR) * np.array([-1, 1]))
     near = (rows.p >= low) & (rows.p <= high)
-    side, weight = (rows.p[near] >= threshold).astype(np.intp), rows.weight
-    return Tally.of_rows(
-        rows.y[near], rows.p[near], weight if weight is None else weight[near], side, 2
-    ).occupied()
+    side = (rows.p[near] >= threshold).astype(np.intp)
+    return Tally.of_rows(rows.y[near], rows.p[near], rows.weight[near], sets=side, n=2).occupied()
 
 
 class Checker:
@@ -71,7 +69,7 @@ class Checker:
         [(status, figures)] = self._judge(self.evidence.whole, 1 - self.share, _MEAN_FACTOR)
         return Check("mean", status, f"Over all rows, {figures}.")
 
-    def curve(self, zone: Tally, where: str, has_own_parts: bool) -> Check:
+    def curve(self, zone: Tally, where: str, *, has_own_parts: bool) -> Check:
         """Check the decision zone, every part of the range of risks, and the slope."""
         cells, bins = self.reliability.cells, self.reliability.bins
         scale = self.evidence.whole.weight[0, 1] / max(self.evidence.whole.count[0, 1], 1) or 1.0
@@ -82,7 +80,8 @@ class Checker:
         verdicts = self._judge(parts, 1 - 2 * self.share / len(parts), _CURVE_FACTOR)
         failed = [i for i, (status, _) in enumerate(verdicts) if status == "fail"]
         self.failed_ranges = [(parts.lowest[i], parts.highest[i]) for i in failed]
-        status, message = "inconclusive", f"No row lies {where}."
+        status: Status = "inconclusive"
+        message = f"No row lies {where}."
         if len(zone):
             [(status, figures)] = self._judge(zone.merge(), 1 - self.share, _CURVE_FACTOR)
             message = f"{where[0].upper()}{where[1:]}, {figures}."
@@ -98,7 +97,7 @@ class Checker:
             return Check(
                 "curve", "fail", f"Over all rows the slope is {slope:.2f}, and 1 is right."
             )
-        return Check("curve", status, f"{message} No other range of risks is clearly off.")  # type: ignore[arg-type]
+        return Check("curve", status, f"{message} No other range of risks is clearly off.")
 
     def events(self, zone: Tally, where: str) -> Check:
         """Check that the decision zone holds enough events to judge it by."""
@@ -126,16 +125,13 @@ class Checker:
         assert codes is not None
         sets = Tally.of_rows(rows.y, rows.p, rows.weight, codes, len(names))
         level = 1 - _SHARES_OF_SEGMENTS * self.share / len(names)
-        members = (
-            np.split(np.argsort(codes, kind="stable"), sets.count.sum(axis=1).cumsum()[:-1])
-            if rows.groups is not None
-            else None
-        )
-        bounds = self.evidence.interval(sets, level, members)
-        statuses = [status for status, _ in self._verdicts(sets, *bounds, _MEAN_FACTOR)]
+        order = np.argsort(codes.astype(np.uint16), kind="stable")  # a radix sort, for this type
+        members = np.split(order, sets.count.sum(axis=1).cumsum()[:-1])
+        low, high = self.evidence.interval(sets, level, members)
+        statuses = [status for status, _ in self._verdicts(sets, low, high, _MEAN_FACTOR)]
         table = Table(
             {"segment": name} | row | {"status": status}
-            for name, row, status in zip(names, sets.rates(*bounds), statuses, strict=True)
+            for name, row, status in zip(names, sets.rates(low, high), statuses, strict=True)
         )
         wrong = [row["segment"] for row in table if row["status"] == "fail"]
         if wrong:
@@ -146,14 +142,20 @@ class Checker:
                 f"The mean risk is off in {len(wrong):,} of {len(names):,}: {named}.",
             ), table
         vague = statuses.count("inconclusive")
-        return Check(
-            "segments",
-            "pass",
-            f"None of {len(names):,} is clearly off; {vague:,} have too few events to tell.",
-        ), table
+        message = f"None of {len(names):,} is clearly off"
+        if not vague:
+            return Check("segments", "pass", f"{message}."), table
+        # A few small segments must not stop a pass, or no table with a long tail would get one.
+        share = sets.expected[
+            np.array(statuses) == "inconclusive"
+        ].sum() / sets.expected.sum().clip(1e-300)
+        message += f"; {vague:,}, with {share:.0%} of the expected events, have too few to tell."
+        is_enough = share < 0.5 and vague < len(names)
+        return Check("segments", "pass" if is_enough else "inconclusive", message), table
 
     def _judge(self, sets: Tally, level: float, factor: float) -> list[tuple[Status, str]]:
-        return self._verdicts(sets, *self.evidence.interval(sets, level), factor)
+        low, high = self.evidence.interval(sets, level)
+        return self._verdicts(sets, low, high, factor)
 
     def _verdicts(
         self, sets: Tally, lows: NDArray, highs: NDArray, factor: float
@@ -181,27 +183,23 @@ class Checker:
     def _another_slope_fits_better(self) -> bool:
         """Compare likelihoods with a few fixed rivals. True risks lose to them that seldom."""
         cells, rows = self.reliability.cells, self.evidence.rows
-        scores, mass = finite_log_odds(cells.predicted), cells.weight.sum(axis=1)
+        scores, weight = finite_log_odds(cells.predicted), cells.weight.sum(axis=1)
         if not 0 < (rate := self.evidence.whole.predicted[0]) < 1 or len(cells) < 2:
             return False
 
         def log_likelihood(z: NDArray) -> float:
-            return cells.weight[:, 1] @ z - mass @ np.logaddexp(0, z)
+            return cells.weight[:, 1] @ z - weight @ np.logaddexp(0, z)
 
-        rivals = (s * scores + shift_to_rate(s * scores, mass, rate) for s in _OTHER_SLOPES)
+        rivals = (s * scores + shift_to_rate(s * scores, weight, rate) for s in _OTHER_SLOPES)
         gains = np.array([log_likelihood(z) for z in rivals]) - log_likelihood(scores)
-        if rows.weight is not None or rows.groups is not None:
+        if rows.is_weighted or rows.groups is not None:
+            # Weights and groups make the likelihood overstate the evidence by this factor.
             lever = finite_log_odds(rows.p) - np.average(scores, weights=cells.expected)
             pull, information = lever * (rows.y - rows.p), rows.p * (1 - rows.p) * lever**2
-            noise = (
-                max(rows.mass**2 @ pull**2, rows.mass**2 @ information)
-                if rows.weight is not None
-                else information.sum()
-            )
-            everyone = np.ones(len(pull), bool)
-            gains *= (
-                (rows.mass @ information)
-                / max(noise, 1e-300)
-                / rows.dispersion(everyone, pull - np.average(pull, weights=rows.mass), 0.99)
-            )
+            noise = rows.weight**2 @ information
+            if rows.is_weighted:
+                noise = max(noise, rows.weight**2 @ pull**2)
+            terms = rows.weight * (pull - np.average(pull, weights=rows.weight))
+            noise *= rows.design_effect(slice(None), terms, level=1 - self.share)
+            gains *= (rows.weight @ information) / max(noise, 1e-300)
         return bool(logsumexp(gains) - np.log(len(gains)) > -np.log(self.share))

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rarebag._data.vectors import read_segments
-from rarebag._decisions import ExpectedCount, uncertain_count
-from rarebag._display import Printable, Table, number, percent
+from rarebag._decisions import ExpectedCount
+from rarebag._display import Block, Checklist, Headline, Printable, Table, number, percent
 from rarebag._evaluation.binning import Reliability
-from rarebag._evaluation.report.causes import COMMON_EVENT, likely_cause
+from rarebag._evaluation.holdout import Holdout
+from rarebag._evaluation.report.causes import COMMON_EVENT, late_shortfall, likely_cause
 from rarebag._evaluation.report.checks import Check, Checker, Status, around_threshold
-from rarebag._evaluation.report.clusters import Evidence
-from rarebag._evaluation.scored import Scored
+from rarebag._evaluation.report.counts import Level
+from rarebag._evaluation.report.evidence import Evidence
+from rarebag._evaluation.report.ranking import ranking_measures
 from rarebag._prior import check_rate
+from rarebag._runtime.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,6 +38,10 @@ class CalibrationReport(Printable):
     slope : float
         Slope of the outcomes on the log-odds. 1 is right; below 1 the scores are too extreme.
         NaN where the scores or the outcomes are all alike.
+    average_precision, auroc : float
+        How well the risks rank the rows. NaN unless there are events and other rows.
+    average_precision_interval, auroc_interval : tuple of float
+        Their 95% intervals, which allow for weights and `groups`.
     bins : list of dict
         One row a bin, with an exact 95% interval. ``DataFrame(report.bins)`` converts it.
     checks : tuple of Check
@@ -50,7 +57,7 @@ class CalibrationReport(Printable):
     failed_ranges : list of tuple
         The lowest and highest risk of each range that failed.
     level_error : float
-        The relative standard error of the observed rate.
+        The relative standard error of the observed rate over the mean risk.
     group_spread : float
         With `groups`, the relative standard deviation of a group's rate, beyond its risks.
     """
@@ -61,6 +68,10 @@ class CalibrationReport(Printable):
     mean_predicted: float
     observed_rate: float
     slope: float
+    average_precision: float
+    average_precision_interval: tuple[float, float]
+    auroc: float
+    auroc_interval: tuple[float, float]
     bins: Table
     checks: tuple[Check, ...]
     cause: str | None
@@ -70,6 +81,7 @@ class CalibrationReport(Printable):
     failed_ranges: list[tuple[float, float]]
     level_error: float
     group_spread: float
+    _level: Level
 
     @property
     def status(self) -> Status:
@@ -103,10 +115,7 @@ class CalibrationReport(Printable):
         -------
         ExpectedCount
         """
-        if not (self.n_events and self.mean_predicted):
-            raise ValueError("This report has no events or no risk, so it measures no level.")
-        factor = self.observed_rate / self.mean_predicted
-        return uncertain_count(p, level, groups, factor, self.level_error, self.group_spread)
+        return self._level.count(p, level=level, groups=groups)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the reliability diagram, with each bin's interval, events and rows.
@@ -130,14 +139,17 @@ class CalibrationReport(Printable):
         )
         return plot_report(self, title, ax)
 
-    def _blocks(self) -> list[str | Table]:
+    def _blocks(self) -> list[Block]:
         summary = (
-            f"Calibration: {self.status}\n"
             f"{self.n_rows:,} rows, {self.n_events:,} events (label {self.pos_label!r}). Mean risk "
             f"{percent(self.mean_predicted)}, observed rate {percent(self.observed_rate)}, "
             f"slope {number(self.slope)}."
         )
-        checks = "\n".join(f"[{c.status}] {c.name}: {c.message}" for c in self.checks)
+        if not np.isnan(self.auroc):
+            precision = _with_interval(self.average_precision, self.average_precision_interval)
+            auroc = _with_interval(self.auroc, self.auroc_interval)
+            summary += f"\nAverage precision {precision}, AUROC {auroc}."
+        checks = Checklist((c.status, f"{c.name}: {c.message}") for c in self.checks)
         advice = [f"Cause. {self.cause}"] if self.cause else []
         if not self.cause and 0.4 < self.observed_rate < 0.6:
             advice = [
@@ -146,9 +158,15 @@ class CalibrationReport(Printable):
             ]
         elif not self.cause and self.observed_rate > 0.8:
             advice = [COMMON_EVENT]
-        return [summary, checks, *advice, *filter(None, (self.bins, self.segments))]
+        headline = Headline(f"Calibration: {self.status}", status=self.status)
+        return [headline, summary, checks, *advice, *filter(None, (self.bins, self.segments))]
 
 
+def _with_interval(value: float, interval: tuple[float, float]) -> str:
+    return f"{number(value)} ({number(interval[0])} to {number(interval[1])})"
+
+
+@one_blas_thread()  # waking threads for each dot product costs more than they save
 def calibration_report(
     y: ArrayLike,
     p: ArrayLike,
@@ -179,6 +197,7 @@ def calibration_report(
         Rows whose outcomes go together, such as one day's. They widen the intervals.
     by : array-like of shape (n_rows,), optional
         Each row's segment, such as its month. Each is checked, allowing for their number.
+        Periods should sort by time, so that a lack of events in the latest can be noticed.
 
     Returns
     -------
@@ -193,13 +212,14 @@ def calibration_report(
     ('pass', 'fail')
     """
     threshold = None if threshold is None else check_rate(threshold, "threshold")
-    rows, segments = Scored.read(y, p, pos_label, sample_weight, groups), None
+    rows = Holdout.read(
+        y, p, pos_label=pos_label, sample_weight=sample_weight, groups=groups, may_guess_event=False
+    )
     if rows.groups is not None and rows.groups.min() == rows.groups.max():
         raise ValueError(
             "groups holds one group only, which says nothing of the spread between them."
         )
-    if by is not None:
-        names, segments = read_segments(by, np.shape(p)[0], rows.kept)
+    names, segments = ([], None) if by is None else read_segments(by, np.shape(p)[0], rows.kept)
     reliability = Reliability.of(rows.y, rows.p, rows.weight)
     evidence = Evidence(rows, reliability.bins.merge(), segments)
     if threshold is None:
@@ -211,31 +231,35 @@ def calibration_report(
     checker, by_segment = Checker(evidence, reliability), None
     checks = [
         checker.mean(),
-        checker.curve(zone, where, threshold is not None),
+        checker.curve(zone, where, has_own_parts=threshold is not None),
         checker.events(zone, where),
     ]
     if by is not None:
         check, by_segment = checker.segments(names)
         checks.append(check)
     failed, whole = {check.name for check in checks if check.status == "fail"}, evidence.whole
+    cause = likely_cause(reliability, failed, late_shortfall(evidence, names)) if failed else None
+    average_precision, auroc = ranking_measures(rows)
+    level = Level.of(rows)
     return CalibrationReport(
-        pos_label=rows.event,
+        pos_label=rows.pos_label,
         n_rows=len(rows.y),
         n_events=int(rows.y.sum()),
         mean_predicted=float(whole.predicted[0]),
         observed_rate=float(whole.observed[0]),
         slope=reliability.slope,
+        average_precision=average_precision.value,
+        average_precision_interval=average_precision.interval,
+        auroc=auroc.value,
+        auroc_interval=auroc.interval,
         bins=reliability.table(evidence.interval(reliability.bins, 0.95)),
         checks=tuple(checks),
-        cause=likely_cause(reliability, failed) if failed else None,
+        cause=cause,
         threshold=threshold,
         segments=by_segment,
         zone=(float(zone.lowest[0]), float(zone.highest[-1])) if len(zone) else None,
         failed_ranges=[(float(low), float(high)) for low, high in checker.failed_ranges],
-        level_error=_level_error(*evidence.interval(whole, 0.68), whole.observed[0]),
-        group_spread=float(np.sqrt(evidence.spread[0])),
+        level_error=level.error,
+        group_spread=level.group_spread,
+        _level=level,
     )
-
-
-def _level_error(low: NDArray, high: NDArray, rate: float) -> float:
-    return float((high[0] - low[0]) / 2 / rate) if rate else float("nan")
