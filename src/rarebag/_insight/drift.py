@@ -132,13 +132,13 @@ def drift_report(model: Model, X: Any, n_jobs: int | None) -> DriftReport:
 
 def _column(model: Model, test: ShiftTest, i: int, new: Any) -> dict[str, Any]:
     """Return the report's row for the profile's column `i`, given the new rows' shares."""
-    profile, findings = test.profile, model.findings
+    profile, roles = test.profile, model.roles
     j = int(profile.columns[i])
     is_category = j in model.schema.categories
     shift, note = stability_index(profile.shares[i], new, test.n_new), ""
-    if j == findings.time or j in findings.clocks:
+    if j == roles.time:
         finding, note = test.of_missing(i, new), "moves with time"
-    elif j in findings.unused and j != model.offset_column:
+    elif j in roles.unused and j != roles.offset:
         finding, note = "", "not used"
     else:
         finding = test.of_levels(i, new) if is_category else test.of_numbers(i, new)

@@ -46,11 +46,11 @@ class Profile:
         rows = evenly_thinned(sample, event_label, _SAMPLE_EVENTS, _SAMPLE_ROWS)
         weight, is_event = rows.weight / rows.weight.sum(), rows.y == event_label
         schema, event_weight = model.schema, weight[is_event]
-        importances = model.pool.importances()
-        importances = importances / (importances.sum() or 1)
+        importances = model.importances()
         if model.offset_column is not None:
             importances[model.offset_column] = importances.max()
-        columns = np.argsort(-importances, kind="stable")[:_MOST_COLUMNS]
+        columns = np.argsort(-importances, kind="stable")
+        columns = columns[~np.isin(columns, schema.unread)][:_MOST_COLUMNS]
 
         block = _as_new_rows(schema, rows.X)
         X = np.asfortranarray(dense(block[:, columns]))
