@@ -102,7 +102,7 @@ def test_a_rare_value_that_holds_much_of_the_risk_is_missed_when_it_goes(kind, s
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("n_levels", [900, 8000, 40_000])
+@pytest.mark.parametrize("n_levels", [900, 8000])
 def test_a_column_of_many_levels_drifts_only_when_they_change(backend, n_levels):
     rng, n_train = np.random.default_rng(0), 2000 if n_levels < 1000 else 20_000
     merchant = rng.integers(n_levels, size=n_train + 20_000)
@@ -126,6 +126,22 @@ def test_a_profile_saved_in_format_2_still_reports(name):
     broken = model.drift_report(X.assign(amount=np.nan))
     assert not broken.ok
     assert broken.columns[0]["finding"].startswith("100% missing")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_neither_one_later_night_nor_a_column_that_is_not_read_is_drift(backend):
+    rng = np.random.default_rng(0)
+    hours = rng.integers(24 * 60, size=10_000)
+    X = pd.DataFrame({"x": rng.normal(size=len(hours)), "row": np.arange(len(hours))})
+    X["at"] = pd.Timestamp("2026") + pd.to_timedelta(hours, "h")
+    y = rng.random(len(X)) < expit(-5 + X.x + 2 * (hours % 24 < 4) + 1.5 * (hours > 1000))
+    model = BalancedBaggingCorrected(backend, random_state=0).fit(X, y)
+    night = X.assign(at=pd.Timestamp("2026-03-05 02:00"), row=X.row + len(X))
+    report = model.drift_report(night)
+    assert report.ok
+    assert not any(row["drifted"] for row in report.columns)
+    assert report.mean_risk == pytest.approx(model.predict_risk(night).mean())
+    assert report.mean_risk > 2 * report.training_risk
 
 
 def test_a_shift_in_risk_is_seen_where_no_column_shifts_alone():

@@ -9,7 +9,7 @@ import numpy as np
 from rarebag._display import Block, Headline, Printable, Table, number, percent
 from rarebag._insight.shifts import ShiftTest, stability_index
 from rarebag._model import Model
-from rarebag._model.profile import MATTERS, MISSING, UNSEEN, Profile, unseen_as_read
+from rarebag._model.profile import MATTERS, MISSING, UNSEEN, Profile, unseen_as_read, with_missing
 from rarebag._runtime import MemoryStore, is_dask
 
 if TYPE_CHECKING:
@@ -169,6 +169,6 @@ def _count_table(X: Any, model: Model, profile: Profile, n_jobs: int | None) -> 
 
 def _count_block(model: Model, profile: Profile, block: Any) -> tuple:
     counts = profile.count(model.schema, block)
-    scores = model.pool.score(unseen_as_read(model.schema, block))
-    risk = model.risk_at(model.calibration(scores) + model.known(block))
-    return risk.sum(), counts, profile.count_scores(scores)
+    block = unseen_as_read(model.schema, block)
+    scores = model.pool.score(with_missing(block, profile.time_columns))
+    return model.risk(block).sum(), counts, profile.count_scores(scores)

@@ -1,11 +1,12 @@
 """A small summary of the training population, against which later rows are compared."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from rarebag._data import Block, Schema, dense
 from rarebag._data.sources import listed
@@ -39,6 +40,8 @@ class Profile:
     score_shares: NDArray
     event_shares: NDArray | None = None  # the part of `shares` that is events; not in format 2
     event_rows: float = 0.0  # like `n_rows`, for `event_shares`: events are sampled more densely
+    # The time, its hour and its weekday: scored as missing, since a batch covers only some times.
+    time_columns: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: Any, sample: Any, event_label: bool) -> Self:
@@ -61,7 +64,11 @@ class Profile:
             if j in schema.categories:
                 cuts[i] = _main_levels(X[:, i], prominence, len(schema.categories[j]))
         buckets = _column_buckets(schema, columns, cuts, X)
-        scores = model.pool.score(unseen_as_read(schema, block)).reshape(len(weight), -1)
+        time = model.roles.time
+        added = enumerate(model.expansion.sources, schema.n_features)
+        time_columns = [] if time is None else [time, *(j for j, own in added if own == time)]
+        block = with_missing(unseen_as_read(schema, block), time_columns)
+        scores = model.pool.score(block).reshape(len(weight), -1)
         score_cuts = _cuts(scores)
         return cls(
             columns=columns,
@@ -73,6 +80,7 @@ class Profile:
             score_shares=_totals(_buckets(score_cuts, scores), weight),
             event_shares=_totals(buckets[is_event], event_weight),
             event_rows=event_weight.sum() / (event_weight @ event_weight),
+            time_columns=time_columns,
         )
 
     def count(self, schema: Schema, block: Block) -> NDArray:
@@ -109,6 +117,15 @@ def unseen_as_read(schema: Schema, block: Block) -> Block:
     for j in schema.categories.keys() - schema.gaps_apart:
         block[block[:, j] == len(schema.categories[j]), j] = np.nan
     return block
+
+
+def with_missing(block: Block, columns: list[int]) -> Block:
+    """Return the rows with these columns missing."""
+    if not columns:
+        return block
+    block = block.tolil() if issparse(block) else block.copy(order="K")
+    block[:, columns] = np.nan
+    return block.tocsr() if issparse(block) else block
 
 
 def _as_new_rows(schema: Schema, block: Block) -> Block:
