@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import dask.array as da
 import dask.dataframe as dd
@@ -24,9 +25,11 @@ def test_predictions_are_lazy_and_those_of_one_machine(fitted, table, method):
     frame = dd.from_map(lambda i: reads.append(i) or parts[i], range(3), meta=X)
     lazy, expected = getattr(fitted, method)(frame[list(X)[::-1]]), getattr(fitted, method)(X)
     assert (lazy.dtype, lazy.shape[1:], reads) == (expected.dtype, expected.shape[1:], [])
-    assert_array_equal(lazy.blocks[2].compute(), expected[100:])
+    # Contributions come from LightGBM until the kernel is loaded, and the two round differently.
+    same = partial(assert_allclose, rtol=0, atol=1e-12) if "contrib" in method else assert_array_equal
+    same(lazy.blocks[2].compute(), expected[100:])
     assert reads == [2]
-    assert_array_equal(lazy.compute(), expected)
+    same(lazy.compute(), expected)
 
 
 @pytest.mark.parametrize("estimator", ["logistic", GaussianNB()], ids=str)

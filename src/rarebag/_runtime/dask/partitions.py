@@ -47,8 +47,7 @@ class Partitions:
     def __init__(self, table: Graph, vectors: Sequence[Graph] = ()) -> None:
         graphs = [table, *vectors]
         if all(graph.is_partitionwise for graph in graphs):
-            # Each then reads only its own columns, which cannot move a row.
-            graphs = [g if g.is_array else Graph(g.collection.simplify()) for g in graphs]
+            graphs = _reading_least(graphs)
         self.tasks = {key: task for graph in graphs for key, task in graph.tasks.items()}
         self.keys, *self.vector_keys = (list(graph.keys) for graph in graphs)
         self._get = get_scheduler(collections=[table.collection])
@@ -126,6 +125,23 @@ class Partitions:
     def _each(self, function: Callable) -> dict:
         name = new_name("read")
         return {(name, i): (function, key) for i, key in enumerate(self.keys)}
+
+
+def _reading_least(graphs: list[Graph]) -> list[Graph]:
+    """Push selections into the reading of files, if that leaves out a column or a partition.
+
+    Otherwise it would only make the table and each vector read the same files by themselves.
+    """
+    if any(graph.is_array for graph in graphs):
+        return [g if g.is_array else Graph(g.collection.simplify()) for g in graphs]
+    simple = [Graph(graph.collection.simplify()) for graph in graphs]
+    is_less = _columns_read(simple) < _columns_read(graphs)
+    return simple if is_less or len(simple[0].keys) < len(graphs[0].keys) else graphs
+
+
+def _columns_read(graphs: list[Graph]) -> int:
+    steps = (step for graph in graphs for step in graph.collection.expr.walk())
+    return len({name for step in steps if not step.dependencies() for name in step.columns})
 
 
 def as_vector(values: Any, name: str) -> Any:

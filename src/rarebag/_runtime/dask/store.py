@@ -16,7 +16,7 @@ from rarebag._data import Block, Matrix, Schema
 from rarebag._runtime import Data, for_worker, stack_rows
 from rarebag._runtime.dask.partitions import Partitions, constant, new_name
 
-_BLOCK_VALUES = 2**23  # larger than in memory, since each block's result crosses the network
+_BLOCK_VALUES = 2**23  # more than in memory, since a wide block's result may be large
 _SCAN_BYTES = 2**29  # of per-row vectors in one graph
 _PLAN_BYTES = 17  # a gathered row's number, label and weight
 _FINGERPRINT_ROWS = 256
@@ -137,11 +137,17 @@ class DaskStore:
 def fingerprint(partition: Any) -> str:
     """Return a hash of a partition's length and of rows spread through it."""
     n_rows = partition.shape[0]
+    values: Any
     spread = slice(None, None, n_rows // _FINGERPRINT_ROWS + 1)
     if hasattr(partition, "iloc"):
         from pandas.util import hash_pandas_object
 
-        values = hash_pandas_object(partition.iloc[spread], index=False).to_numpy()
+        rows = partition.iloc[spread]
+        # pandas takes its time over each column, so plain numbers go in one piece.
+        is_plain = np.array([isinstance(t, np.dtype) and t.kind in "fiub" for t in rows.dtypes])
+        values = [rows.loc[:, is_plain].to_numpy(float).tobytes()]
+        if not is_plain.all():
+            values.append(hash_pandas_object(rows.loc[:, ~is_plain], index=False).to_numpy())
     elif sparse.issparse(partition):
         values = sparse.find(partition.tocsr()[spread])
     elif partition.dtype == object:
