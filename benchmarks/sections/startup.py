@@ -1,9 +1,10 @@
-"""A whole script in a new process: import, fit and predict the reference example."""
+"""New processes: a whole script on the reference example, and a first large fit."""
 
 import os
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import markdown
@@ -29,19 +30,42 @@ model = LGBMClassifier(
 )
 model.fit(X, y, eval_set=[(X_val, y_val)], callbacks=[early_stopping(50)]).predict_proba(X_test)
 """
-COLD, WARM = "rarebag, empty Numba cache", "rarebag, second run"
+_LARGE_FIT = """
+import sys, time
+from benchmarks import tables
+from rarebag import BalancedBaggingCorrected
+X, y, _ = tables.synthetic(int(sys.argv[1]), rate=float(sys.argv[2]))
+start = time.perf_counter()
+BalancedBaggingCorrected(random_state=0).fit(X, y)
+print(time.perf_counter() - start)
+"""
+_FILL_CACHE = "import rarebag._learners.trees.scoring.compiled"
+LARGE_ROWS = 1_000_000
+COLD, WARM = "empty Numba cache", "full Numba cache"
 
 
 def measure(workload):
+    size = [str(workload.rows(LARGE_ROWS)), str(workload.rate(LARGE_ROWS, 0.002))]
     for _ in workload.seeds:
-        with TemporaryDirectory() as cache:
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            for method, script in {"tuned": _TUNED, COLD: _RAREBAG, WARM: _RAREBAG}.items():
-                command = [sys.executable, "-W", "ignore", "-c", _DATA + script]
-                run = partial(
-                    subprocess.run, command, env=environment, check=True, stdout=subprocess.DEVNULL
-                )
-                yield {"method": method, "seconds": timed(run)[1]}
+        # A compiler that a fit has started may still be writing when the folder is removed.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+            run = partial(_run, cache)
+            yield {"method": "tuned", "seconds": timed(partial(run, _DATA + _TUNED))[1]}
+            for state in (COLD, WARM):
+                if state == WARM:
+                    run(_FILL_CACHE)
+                seconds = timed(partial(run, _DATA + _RAREBAG))[1]
+                yield {"method": f"rarebag, {state}", "seconds": seconds}
+                seconds = float(run(_LARGE_FIT, *size))
+                yield {"method": f"the fit alone of 1M x 30, {state}", "seconds": seconds}
+
+
+def _run(cache, script, *arguments):
+    return subprocess.check_output(
+        [sys.executable, "-W", "ignore", "-c", script, *arguments],
+        env=os.environ | {"NUMBA_CACHE_DIR": cache},
+        cwd=Path(__file__).parents[2],
+    )
 
 
 def render(results):

@@ -7,9 +7,12 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rarebag
+from rarebag._runtime import MemoryStore
+from rarebag._runtime.engines import Kernels
 
 FIT = """
 import sys
@@ -76,6 +79,14 @@ def slow_kernels(tmp_path):
     folders = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
     yield {"PYTHONPATH": folders, "NUMBA_CACHE_DIR": str(tmp_path), "FOLDER": str(tmp_path)}
     (tmp_path / "go").touch()
+
+
+@pytest.mark.parametrize(("seconds", "n_without"), [(0.1, 8), (0.2, 0)])
+def test_a_scan_loads_kernels_at_its_start_or_not_at_all(seconds, n_without):
+    kernels = Kernels("json", patience=1.0)
+    blocks = MemoryStore(np.zeros((80_000, 10)), n_jobs=1)
+    found = blocks.scan(lambda block: kernels.get(seconds, can_wait=True))
+    assert (len(found), found.count(None)) == (8, n_without)
 
 
 def test_a_small_job_never_imports_numba():

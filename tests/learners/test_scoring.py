@@ -103,7 +103,7 @@ def test_the_engines_equal_lightgbm_and_each_other_to_the_last_bit(forest):
     expected = [booster.predict(X.copy(), raw_score=True) for booster in boosters]
     found = []
     for engine in (None, interpreted, compiled):
-        with use(engine):
+        with use(engine), patch.object(scorer, "_STEPS_OF_A_CALL", np.inf):
             found.append(scorer.Scorer(list(map(Member, parsed(texts)))).by_member(X))
         np.testing.assert_allclose(found[-1], expected, rtol=0, atol=1e-10)
         np.testing.assert_array_equal(found[-1], found[0])

@@ -7,16 +7,19 @@ The loading is done by a daemon thread, which neither Ctrl-C nor the end of the 
 
 import importlib
 import logging
+import math
 import os
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from types import ModuleType
 
 _importing: set[int] = set()  # the threads that are inside Numba
 _numba_is_usable = True
+_blocks_left: ContextVar[int] = ContextVar("blocks_left", default=0)
 
 
 class NotCachedError(Exception):
@@ -44,6 +47,8 @@ class Kernels:
         """
         if self.ready is None:
             self.patience -= work
+            if self.patience < work * _blocks_left.get():
+                self.patience = -math.inf
             if self.patience < 0 and self._start() and can_wait:
                 self._cache_tried.wait()
         return self.ready
@@ -80,6 +85,16 @@ class Kernels:
         finally:
             self._cache_tried.set()
             self._finished.set()
+
+
+@contextmanager
+def blocks_to_come(count: int) -> Iterator[None]:
+    """Say that the work in this context will be repeated, so that a long job loads at its start."""
+    token = _blocks_left.set(count)
+    try:
+        yield
+    finally:
+        _blocks_left.reset(token)
 
 
 def _import_in_another_process(name: str) -> None:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from rarebag._data import take_rows
+from rarebag._runtime.engines import blocks_to_come
 from rarebag._runtime.threads import (
     count_threads,
     count_workers,
@@ -86,7 +87,8 @@ class MemoryStore:
         def on_block(start: int) -> Any:
             part = slice(start, min(start + step, n_rows))
             block = take_rows(self.X, part if rows is None else rows[part])
-            with openmp_threads(1):  # the blocks already run in threads
+            # The blocks already run in threads.
+            with openmp_threads(1), blocks_to_come((n_rows - part.stop) // step):
                 return function(block, *(vector[part] for vector in vectors))
 
         if n_rows <= step:

@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from rarebag._learners.trees.scoring.program import Program, Terms
 from rarebag._learners.trees.trees import starts_of
 
-_MOST_COMPARED = 255  # edges that a byte can count; a search costs about as much as that many
-
 
 def run(
     X: NDArray, columns: NDArray, program: Program, terms: Terms, sums: NDArray, leaves: NDArray
@@ -32,37 +30,41 @@ def run(
 def _passed(X: NDArray, columns: NDArray, program: Program) -> NDArray:
     """Return for each test the set of rows that go right, with one bit a row."""
     passed = np.empty((len(program.tests), (len(X) + 7) // 8), np.uint8)
-    plane_of_test = program.tests[:, 0]
-    masks, limits = program.tests[:, 1:2].astype(np.uint8), program.tests[:, 2:].astype(np.uint8)
+    plane_of_test, masks, limits = program.tests.T
     test_start = np.searchsorted(plane_of_test, np.arange(program.plane_start[-1] + 1)).tolist()
     table_start, edge_start = program.table_start.tolist(), program.edge_start.tolist()
-    for j, planes in enumerate(pairwise(program.plane_start.tolist())):
+    all_edges = _rounded_down(program.edges, X.dtype)
+    for j, (first, last) in enumerate(pairwise(program.plane_start.tolist())):
         column = np.ascontiguousarray(X[:, columns[j]])
-        is_missing = np.flatnonzero(np.isnan(column))
-        n_bins = table_start[planes[0] + 1] - table_start[planes[0]]
-        bins = _find_bins(column, program.edges[edge_start[j] : edge_start[j + 1]], n_bins)
-        for plane in range(*planes):
+        edges, is_missing = all_edges[edge_start[j] : edge_start[j + 1]], np.isnan(column)
+        if program.lowest[first] < 0:
+            bins = _find_bins(column, edges, table_start[first + 1] - table_start[first])
+            bins[is_missing] = -1
+        for plane in range(first, last):
             table = program.tables[table_start[plane] : table_start[plane + 1]]
-            is_counted = program.lowest[plane] == 0 and bins.dtype == np.uint8
-            values = bins if is_counted else table.take(bins, mode="wrap")
-            values[is_missing] = table[-1]
-            tests = slice(test_start[plane], test_start[plane + 1])
-            masked = values if program.lowest[plane] >= 0 else values & masks[tests]
-            passed[tests] = np.packbits(masked > limits[tests], axis=1)
+            own = slice(test_start[plane], test_start[plane + 1])
+            if (lowest := program.lowest[plane]) >= 0:  # comparing is quicker than finding bins
+                passed[own] = np.packbits(column > edges[lowest + limits[own], None], axis=1)
+                if table[-1]:
+                    passed[own] |= np.packbits(is_missing)
+            else:
+                masked = table.take(bins) & masks[own, None].astype(np.uint8)
+                passed[own] = np.packbits(masked > limits[own, None].astype(np.uint8), axis=1)
     return passed
+
+
+def _rounded_down(edges: NDArray, dtype: np.dtype) -> NDArray:
+    """Return edges of this type that divide its values in the same way."""
+    with np.errstate(over="ignore"):
+        near = edges.astype(dtype)
+        return np.where(near > edges, np.nextafter(near, dtype.type(-np.inf)), near)
 
 
 def _find_bins(column: NDArray, edges: NDArray, n_bins: int) -> NDArray:
     """Count the edges below each value. A missing value gets any bin."""
-    if not len(edges):  # the values are codes
-        return np.fmin(np.fmax(column, 0), n_bins - 2).astype(np.intp)
-    if len(edges) > _MOST_COMPARED:
+    if len(edges):
         return np.searchsorted(edges, column)
-    if column.dtype == np.float32:  # rounded down, edges divide these values in the same way
-        with np.errstate(over="ignore"):
-            narrow = edges.astype(np.float32)
-            edges = np.where(narrow > edges, np.nextafter(narrow, np.float32(-np.inf)), narrow)
-    return np.add.reduce((column > edges[:, None]).view(np.uint8), axis=0, dtype=np.uint8)
+    return np.fmin(np.fmax(column, 0), n_bins - 2).astype(np.intp)  # the values are codes
 
 
 def _find_leaves(program: Program, order: NDArray, passed: NDArray, n_rows: int) -> NDArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,15 @@ from rarebag._runtime.engines import Kernels
 
 # NumPy's rough seconds. It works until it has been given about what loading the kernels takes.
 _PER_CALL, _PER_REQUEST, _PER_TEST, _PER_TREE = 2e-3, 2e-2, 3e-10, 2e-9
-_MOST_WALKS = 30_000  # rows times trees, up to which a call is a request, and waits for nothing
+# A step is one row's way through a feature or a tree, a microsecond or two in plain Python.
+_STEPS_OF_A_CALL = 2_000  # NumPy takes as long to start
+_MOST_STEPS = 30_000  # up to which a call is a request, and waits for nothing
 _CHUNK_BYTES = 2**23
 _MOST_ROWS = 2**14  # in a chunk, whose columns then stay in the processor's cache
 _INDEXED_ROWS, _MOST_INDEXED = 1000, 2000
 _NO_LEAVES = np.empty((0, 0), np.uint8)
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-kernels = Kernels("rarebag._learners.trees.scoring.compiled", patience=0.7)
+kernels = Kernels("rarebag._learners.trees.scoring.compiled", patience=1.0)
 
 
 def scorer_for(members: list[Member], n_features: int) -> "Scorer | LightGBMScorer":
@@ -75,21 +78,29 @@ class Scorer:
 
     def _run(self, block: Any, terms: Terms, leaves: NDArray) -> NDArray:
         n_rows, columns = block.shape[0], self.program.features
-        if not (engine := kernels.ready):
-            is_request = n_rows * len(self.program.values) <= _MOST_WALKS and not leaves.size
-            work = _PER_REQUEST if n_rows == 1 else _PER_CALL + n_rows * self._row_cost
-            engine = kernels.get(work, can_wait=not is_request)
+        engine = kernels.ready or self._choose_engine(n_rows, needs_leaves=bool(leaves.size))
         if engine and engine is not interpreted and n_rows >= _INDEXED_ROWS:
             self._index_edges(engine)
         if type(block) is not np.ndarray:
             block, columns = dense(block[:, columns]), np.arange(len(columns))
         X = np.asarray(block, block.dtype if block.dtype in _FLOATS else np.float64)
         sums = np.zeros((len(terms.starts) - 1, n_rows), np.int64)
-        if engine or not is_request:
-            (engine or interpreted).run(X, columns, self.program, terms, sums, leaves)
+        if engine:
+            engine.run(X, columns, self.program, terms, sums, leaves)
         else:
             self._walker(X, columns, terms, sums)
         return sums * self.program.unit
+
+    def _choose_engine(self, n_rows: int, *, needs_leaves: bool) -> ModuleType | None:
+        """Return the kernels if they now pay, or else NumPy, or None for plain Python."""
+        n_steps = n_rows * (len(self.program.values) + len(self.program.features))
+        is_request = n_steps <= _MOST_STEPS and not needs_leaves
+        work = _PER_REQUEST if n_rows == 1 else _PER_CALL + n_rows * self._row_cost
+        if compiled := kernels.get(work, can_wait=not is_request):
+            return compiled
+        may_be_loading = kernels.patience < 0
+        walks = is_request and (n_steps <= _STEPS_OF_A_CALL or may_be_loading)
+        return None if walks else interpreted
 
     @cached_property
     def _all_trees(self) -> Terms:
