@@ -24,6 +24,7 @@ LAYOUTS = {
     "strided": lambda X: np.repeat(X, 2, axis=1)[::-2, ::2],
     "read-only": lambda X: np.broadcast_to(X, X.shape),
     "one row": lambda X: X[:1],
+    "few rows": lambda X: X[:6].clip(-1e30, 1e30).astype(np.float32),
     "sparse": sparse.csr_matrix,
 }
 
@@ -166,6 +167,8 @@ def test_batches_of_many_trees_are_the_same_on_both_engines(dtype, max_bin):
         with use(engine):
             forest = scorer.Scorer(list(map(Member, parsed(texts))))
             found.append(np.vstack([forest.by_member(X), forest.total(X)]))
+            alone = [forest.total(row[None])[0] for row in X[-30:]]
+        np.testing.assert_array_equal(alone, found[-1][-1, -30:])
         np.testing.assert_allclose(found[-1], [*expected, sum(expected)], rtol=0, atol=1e-10)
     np.testing.assert_array_equal(*found)
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from rarebag._learners.trees.scoring.program import CELLS, LEVELS, Program
 from rarebag._runtime.compiling import kernel
 
-FEW_ROWS = 6  # these are quicker walked down each tree, one by one
 _FEW_EDGES = 16  # comparing with all of them, many rows at once, is quicker than a search
 _TWO_STEPS = 3  # edges in a cell that two comparisons tell apart; few features have more
 _CELL_SHIFT = 46  # it leaves a float's exponent and six more bits: 64 cells to each doubling
@@ -70,12 +69,12 @@ def _halve(column: NDArray, edges: NDArray, span: int, bins: NDArray) -> None:
 def _find_bins(column: NDArray, p: Program, j: int, bins: NDArray) -> None:
     """Count the edges of feature j below each value."""
     n, edges = uint64(len(column)), p.edges[p.edge_start[j] : p.edge_start[j + 1]]
-    if len(edges) <= _FEW_EDGES and n > FEW_ROWS:
+    if len(edges) <= _FEW_EDGES:
         bins[:n] = 0
         for edge in edges:
             for i in range(n):
                 bins[i] += edge < column[i]
-    elif len(p.spans) and n > FEW_ROWS:
+    elif len(p.spans):
         centre, scale, firsts = p.grids[j, 0], p.grids[j, 1], p.firsts[j]
         for i in range(n):
             bins[i] = _cell(column[i], centre, scale)
@@ -129,3 +128,23 @@ def fill_planes(X: NDArray, columns: NDArray, p: Program, planes: NDArray) -> No
                 for i in range(n):
                     byte = p.tables[table + uint64(bins[i])]
                     planes[plane, i] = byte if column[i] == column[i] else for_missing
+
+
+@_inlined
+def fill_row(row: NDArray, columns: NDArray, p: Program, planes: NDArray) -> None:
+    """Write one row's bytes, without the slices of `fill_planes`, which cost more than it does."""
+    for j in range(len(columns)):
+        value, first = np.float64(row[columns[j]]), p.plane_start[j]
+        n_bins, start = p.table_start[first + 1] - p.table_start[first], p.edge_start[j]
+        if value != value:
+            found = n_bins - 1
+        elif start == p.edge_start[j + 1]:  # the values are codes
+            found = int(min(max(value, 0.0), n_bins - 2.0))
+        else:
+            found, left = 0, n_bins - 1
+            while left > 1:
+                half = left >> 1
+                found += half * (p.edges[start + found + half - 1] < value)
+                left -= half
+        for plane in range(first, p.plane_start[j + 1]):
+            planes[plane] = p.tables[p.table_start[plane] + found]

@@ -11,7 +11,7 @@ import numpy as np
 from numba import float32, float64, int16, int64, uint8, uint32, uint64
 from numpy.typing import NDArray
 
-from rarebag._learners.trees.scoring.binning import FEW_ROWS, fill_planes, index_edges
+from rarebag._learners.trees.scoring.binning import fill_planes, fill_row, index_edges
 from rarebag._learners.trees.scoring.program import Program, Terms
 from rarebag._learners.trees.scoring.vectors import (
     ROWS,
@@ -29,6 +29,7 @@ from rarebag._runtime.compiling import kernel, named_tuple
 __all__ = ["index_edges", "run", "tally"]
 
 _MOST_SETS = 256  # one for each leaf; the set of all rows follows them
+_FEW_ROWS = 6  # these are quicker walked down each tree, one by one
 _TABLES = 8  # that share a pass over the sums
 _INDEX = int64[::1]
 _PROGRAM = named_tuple(
@@ -58,12 +59,12 @@ _inlined = numba.njit(inline="always")
 
 
 @_inlined
-def _walk(planes: NDArray, i: int, p: Program, tree: int) -> int:
+def _walk(planes: NDArray, p: Program, tree: int) -> int:
     node = 0 if p.n_splits[tree] else -1
     while node >= 0:
         at = uint64(node)
         test = uint64(p.splits[tree, at, 1])
-        byte = planes[p.tests[test, 0], i] & p.tests[test, 1]
+        byte = planes[p.tests[test, 0]] & p.tests[test, 1]
         node = p.children[tree, at, uint64(byte > p.tests[test, 2])]
     return ~node
 
@@ -171,10 +172,20 @@ def _run(
     leaves: NDArray,
 ) -> None:
     n_rows, tests = len(narrow) + len(wide), p.tests
-    is_few = n_rows <= FEW_ROWS and not len(leaves)
-    width = n_rows if is_few else ROWS + 64  # planes a power of two apart would share cache sets
-    planes, leaf = _aligned(p.plane_start[-1], width), _aligned(_TABLES, ROWS + 64)
-    memory = _aligned(0 if is_few else len(tests) + _MOST_SETS + 9, 8 * WORDS).view(np.uint64)
+    if n_rows <= _FEW_ROWS and not len(leaves):
+        row = np.empty(p.plane_start[-1], np.uint8)
+        for i in range(n_rows):
+            if len(narrow):
+                fill_row(narrow[i], columns, p, row)
+            else:
+                fill_row(wide[i], columns, p, row)
+            for term in range(len(sums)):
+                for tree in range(uint64(starts[term]), uint64(starts[term + 1])):
+                    sums[term, i] += p.values[tree, uint64(_walk(row, p, tree))]
+        return
+    width = ROWS + 64  # planes a power of two apart would share cache sets
+    planes, leaf = _aligned(p.plane_start[-1], width), _aligned(_TABLES, width)
+    memory = _aligned(len(tests) + _MOST_SETS + 9, 8 * WORDS).view(np.uint64)
     digits, sets, passed = memory[:8], memory[8 : _MOST_SETS + 9], memory[_MOST_SETS + 9 :]
     sets[_MOST_SETS:] = ~uint64(0)
     for first in range(0, n_rows, ROWS):
@@ -187,13 +198,7 @@ def _run(
             mark(passed, test, planes, tests[test, 0], tests[test, 1], tests[test, 2])
         for term in range(len(sums)):
             total, trees = sums[term, start : start + n], order[starts[term] : starts[term + 1]]
-            if is_few:
-                for i in range(n):
-                    for tree in trees:
-                        found = _walk(planes, i, p, uint64(tree))
-                        total[i] += p.values[uint64(tree), uint64(found)]
-            else:
-                _add_trees(total, p, trees, passed, sets, digits, leaf)
+            _add_trees(total, p, trees, passed, sets, digits, leaf)
         for tree in range(len(leaves)):
             spell_out(leaf, 0, digits, _sweep(passed, p, tree, sets, digits, 0))
             for i in range(n):
