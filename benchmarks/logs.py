@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 import rarebag
+from benchmarks import timeline
 from benchmarks.tables import TARGET
+from benchmarks.workload import FLIGHTS
 
 
 class Log(NamedTuple):
@@ -28,6 +30,7 @@ LOGS = {
     "coup_attempts": Log("date", ["gwcode"], "0D"),
     "device_failure_log": Log("date", ["device"], "0D"),
     "nyc_restaurant_closures": Log("inspection_date", ["camis", "zipcode"], "1D"),
+    FLIGHTS: Log("departure", ["origin", "carrier"], "3h"),  # made by `flights`, not from a file
 }
 
 
@@ -67,3 +70,22 @@ def handbook_split(X, y):
     is_blocked = first_fraud.reindex(X["CUSTOMER_ID"]).to_numpy() <= day - np.timedelta64(8, "D")
     is_test = day.between("2018-08-08", "2018-08-14") & ~is_blocked
     return day.between(start, "2018-07-31").to_numpy(), is_test.to_numpy()
+
+
+def flights(X, y):
+    """Return the raw flights as a log, with the time that they were due to leave."""
+    X, y = timeline.in_order(FLIGHTS, X, y)
+    return X.assign(departure=pd.to_datetime(X["departure"])), y
+
+
+def with_history(name, X, y, is_train, is_test):
+    """Return the training and test rows with the features that each would have had in service.
+
+    The History is fitted on the log up to the last training row. Later labels are all added at
+    once, since each counts only after its delay.
+    """
+    end = np.flatnonzero(is_train)[-1] + 1
+    history = LOGS[name].history()
+    past = history.fit_transform(X[:end], y[:end])
+    future = history.add_labels(X[end:], y[end:]).transform(X[end:])
+    return past[is_train[:end]], future[is_test[end:]]
