@@ -1,14 +1,30 @@
-"""Predict flight cancellations with the ensemble, a single draw and a full-data model."""
+"""Predict flight cancellations with a single draw, a full-data model, the ensemble and History."""
 
 from functools import partial
 
 import pandas as pd
 
-from benchmarks import markdown, tables, timeline
+from benchmarks import logs, markdown, tables, timeline
 from benchmarks.measure import timed
 from benchmarks.methods import METHODS, one_draw
 from benchmarks.workload import FLIGHTS
 from rarebag._metrics import probability_metrics
+
+
+class WithHistory:
+    """The ensemble behind a History, which learns each later label once its delay has passed."""
+
+    def __init__(self, X_later, y_later):
+        self.later = X_later, y_later
+
+    def fit(self, X, y):
+        self.history = logs.LOGS[FLIGHTS].history()
+        self.model = METHODS["rarebag"](0).fit(self.history.fit_transform(X, y), y)
+        self.history.add_labels(*self.later)
+        return self
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(self.history.transform(X))
 
 
 def compare_on(X, y):
@@ -18,7 +34,7 @@ def compare_on(X, y):
         "one 1:1 draw": (one_draw(0, correction=None), prepared),
         "tuned LightGBM, all rows": (METHODS["tuned"](0), prepared),
         "rarebag": (METHODS["rarebag"](0), raw),
-        "rarebag, derived features": (METHODS["rarebag derived"](0), raw),
+        "rarebag with History": (WithHistory(X_later=raw[1], y_later=raw[3]), raw),
     }
     rows = {}
     for name, (model, (X_train, X_test, y_train, y_test)) in models.items():
@@ -43,6 +59,7 @@ def main():
     print("Training on the first 70% of the year and predicting the rest...\n", flush=True)
     print(compare_on(X, y).to_string(float_format=markdown.number))
     print("\nHigher average precision and lower log loss are better. Times follow a warm-up.")
+    print("History adds each airport's and airline's past, with cancellations known after 3 hours.")
 
 
 if __name__ == "__main__":

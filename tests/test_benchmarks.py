@@ -21,6 +21,7 @@ def tiny_table(rate=0.1):
     X, y, _ = tables.synthetic(1500, n_features=12, rate=rate)
     rng = np.random.default_rng(0)
     extra = {name: rng.integers(1, 13, len(y)) for name in ("month", "day", "sched_dep_time")}
+    extra["origin"] = np.array(["EWR", "JFK", "LGA"])[np.arange(len(y)) % 3]
     return as_frame(X).assign(**extra, carrier=rng.choice(["a", "b", None], len(y)), target=y)
 
 
@@ -32,7 +33,7 @@ def test_a_run_fills_every_block_of_the_pages(tmp_path, monkeypatch):
     page = tmp_path / "page.md"
     prose = BLOCK.sub(r"\1\4", "".join(each.read_text("utf-8") for each in PAGES))
     page.write_text(prose, "utf-8")
-    numeric = table.drop(columns=["carrier", "target"]).to_numpy()
+    numeric = table.drop(columns=["origin", "carrier", "target"]).to_numpy()
     monkeypatch.setattr(tables, "reference_example", lambda: tables.split(numeric, table.target))
     monkeypatch.setattr(samplers, "_samplers", lambda all=samplers._samplers: all()[:2])
     monkeypatch.setattr(latency, "CALLS", 3)

@@ -7,5 +7,5 @@ DataFrame of those records into ``{marker: Markdown}``.
 from importlib import import_module
 
 _NAMES = """main future stages shapes multiclass truth logistic held_out latency startup samplers
-    adjusting calls scaling raw_log dask"""
+    adjusting calls scaling raw_log history words dask"""
 SECTIONS = {name: import_module(f"{__name__}.{name}") for name in _NAMES.split()}

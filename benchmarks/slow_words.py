@@ -1,0 +1,42 @@
+"""Measure WordRisk's rivals, and keep their results: ``python -m benchmarks.slow_words FOLDER``.
+
+It needs skrub, besides the benchmark's own packages.
+"""
+
+import json
+import sys
+
+from benchmarks.methods import CORES
+from benchmarks.sections.words import KEPT, by_column, in_front_of_rarebag, runs, splits
+
+
+def _string_encoder(X_train, y_train, X_test, columns):
+    from skrub import StringEncoder
+
+    encoders = by_column(*((StringEncoder(random_state=0), name) for name in columns))
+    return in_front_of_rarebag(encoders, X_train, y_train, X_test)
+
+
+def _catboost(X_train, y_train, X_test, columns):
+    from catboost import CatBoostClassifier
+
+    texts = list(X_train.select_dtypes(["object", "string"]))
+    X_train, X_test = (X.fillna(dict.fromkeys(texts, "")) for X in (X_train, X_test))
+    model = CatBoostClassifier(
+        text_features=columns,
+        cat_features=[name for name in texts if name not in columns],
+        thread_count=CORES,
+        verbose=False,
+        allow_writing_files=False,
+    )
+    return model.fit(X_train, y_train).predict_proba(X_test)[:, 1]
+
+
+def main(folder):
+    rivals = {"skrub's StringEncoder": _string_encoder, "CatBoost's text features": _catboost}
+    results = [run for split in splits(folder, 20_000) for run in runs(rivals, *split)]
+    KEPT.write_text("".join(json.dumps(run) + "\n" for run in results), "utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
