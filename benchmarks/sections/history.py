@@ -83,9 +83,10 @@ def _bulk(workload):
         table = pl.from_pandas(X)
         ours = partial(History("time", KEYS, label_delay="7D").fit_transform, table, y)
         for method, call in {"History": ours, "polars": partial(_rolling, table)}.items():
-            runs = [timed(lambda call=call: len(set(call().columns) - set(X))) for _ in range(3)]
+            columns = len(set(call().columns) - set(X))
+            seconds = median(timed(call)[1] for _ in range(3))
             run = {"part": "bulk", "rows": n_rows, "cards": n_cards, "method": method}
-            yield run | {"columns": runs[0][0], "seconds": median(each[1] for each in runs)}
+            yield run | {"columns": columns, "seconds": seconds}
 
 
 def _requests(workload):
@@ -127,7 +128,9 @@ def _accuracy_table(results):
     scores = results.groupby(["method", "table"], sort=False)[markdown.SCORES].mean()
     raw, ours = scores.loc["raw"], scores.loc["History"]
     gains = (ours / raw)[["average_precision", "log_loss"]]
-    gains.loc["**geometric mean**"] = ratios.geometric_mean(gains.drop(BOOK, errors="ignore"))
+    futures = gains.drop(BOOK, errors="ignore")
+    gains.loc["**mean**"] = futures.mean()
+    gains.loc["**geometric mean**"] = ratios.geometric_mean(futures)
     columns = {
         "average precision: raw": raw.average_precision,
         "average precision: History": ours.average_precision,
