@@ -1,6 +1,7 @@
-"""Measure WordRisk's rivals, and keep their results: ``python -m benchmarks.slow_words FOLDER``.
+"""Measure one of WordRisk's rivals, and keep its results in the repository.
 
-It needs skrub, besides the benchmark's own packages.
+Run it as ``python -m benchmarks.slow_words FOLDER METHOD``, with CatBoost or StringEncoder for the
+method. The latter needs skrub.
 """
 
 import json
@@ -32,11 +33,16 @@ def _catboost(X_train, y_train, X_test, columns):
     return model.fit(X_train, y_train).predict_proba(X_test)[:, 1]
 
 
-def main(folder):
-    rivals = {"skrub's StringEncoder": _string_encoder, "CatBoost's text features": _catboost}
-    results = [run for split in splits(folder, 20_000) for run in runs(rivals, *split)]
+RIVALS = {"StringEncoder": _string_encoder, "CatBoost": _catboost}
+
+
+def main(folder, method):
+    results = [json.loads(line) for line in KEPT.read_text("utf-8").splitlines()]
+    results = [run for run in results if run["method"] != method]
+    for facts, data in splits(folder, 20_000):
+        results += runs({method: RIVALS[method]}, facts, data)
     KEPT.write_text("".join(json.dumps(run) + "\n" for run in results), "utf-8")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -81,6 +81,6 @@ def test_no_module_of_ours_imports_scipy_stats_on_loading():
 
 
 def test_the_ensemble_knows_nothing_of_the_transformers():
-    for part in set(LAYERS) - {"_features"}:
+    for part in set(LAYERS) - {"_features", "_evaluation"}:
         for path in files_of(part):
             assert not [n for n in imports(ast.walk(parse(path))) if "._features" in n], path

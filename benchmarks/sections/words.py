@@ -1,7 +1,6 @@
 """WordRisk on tables with free text, from the folder `text`, beside two slow rivals.
 
-The rivals' results are kept in the repository. To measure them again, install skrub and run
-``python -m benchmarks.slow_words FOLDER``.
+The rivals' results are kept in the repository, by `benchmarks.slow_words`.
 """
 
 import json

@@ -1,11 +1,13 @@
 """Fast, calibrated prediction of rare events."""
 
 from rarebag._decisions import ExpectedCount, cost_threshold, expected_count
+from rarebag._display import Table
 from rarebag._ensemble import BalancedBaggingCorrected
 from rarebag._evaluation import (
     CalibrationReport,
     Check,
     Comparison,
+    Curves,
     Threshold,
     calibration_report,
     choose_threshold,
@@ -23,11 +25,13 @@ __all__ = [
     "CalibrationReport",
     "Check",
     "Comparison",
+    "Curves",
     "DriftReport",
     "ExpectedCount",
     "History",
     "ResampledClassifier",
     "Summary",
+    "Table",
     "Threshold",
     "WordRisk",
     "calibration_report",

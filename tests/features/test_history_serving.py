@@ -94,6 +94,13 @@ def test_failed_labels_change_nothing(fitted, row):
     assert state(fitted) == before
 
 
+def test_a_batch_without_rows_records_nothing(fitted, log):
+    before = state(fitted)
+    for batch in ([], log[0][:0]):
+        fitted.update(batch).add_labels(batch, [])
+    assert state(fitted) == before
+
+
 def test_labels_need_only_times_and_keys(fitted, row):
     other = pickle.loads(pickle.dumps(fitted))
     fitted.add_labels(row, 1)

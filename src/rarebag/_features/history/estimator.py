@@ -153,7 +153,7 @@ class History(TableTransformer):
             for rows, _ in _partitioned(X).parts(logbook.columns):
                 logbook.update(rows)
             self._model = logbook
-        else:
+        elif not _is_empty(X):
             logbook.update(logbook.columns.read(X))
         return self
 
@@ -180,6 +180,8 @@ class History(TableTransformer):
         columns = logbook.columns.without_values
         if is_dask(X):
             parts = list(_partitioned(X, y).parts(columns, in_order=False))
+        elif _is_empty(X):
+            parts = []
         else:
             is_single = isinstance(y, str) or not np.iterable(y)
             parts = [(columns.read(X), [y] if is_single else in_memory(y))]
@@ -211,7 +213,7 @@ class History(TableTransformer):
 
     @property
     def half_lives_(self) -> dict:
-        """Each key's half-lives, as the parameter takes them."""
+        """Each key's half-lives, shortest first."""
         is_date = self._fitted.columns.is_date
         return {
             key: [spell_duration(h, is_date=True) if is_date else h for h in ledger.half_lives]
@@ -267,6 +269,11 @@ class History(TableTransformer):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.label_delay is not None
         return tags
+
+
+def _is_empty(X: Any) -> bool:
+    """Tell whether a batch has no rows, as on a quiet day. An empty dict is a row, and no batch."""
+    return not X if isinstance(X, list) else getattr(X, "shape", ())[:1] == (0,)
 
 
 def _partitioned(X: Any, y: Any = None) -> Any:

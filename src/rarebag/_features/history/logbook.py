@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import repeat
 from math import inf
 from threading import Lock
 from typing import Any, Self
@@ -121,8 +122,8 @@ class Logbook:
     def copy(self, only: list[Keys] | None = None) -> Self:
         """Return the state as it is between two updates, of all keys or `only` of these."""
         with self._lock:
-            wanted: list = only or [None] * len(self.ledgers)
-            return replace(self, ledgers=list(map(Ledger.copy, self.ledgers, wanted)))
+            ledgers = map(Ledger.copy, self.ledgers, only or repeat(None))
+            return replace(self, ledgers=list(ledgers))
 
     def __reduce__(self) -> tuple:  # for Dask's workers; a lock cannot be pickled
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
