@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from datetime import datetime
 from html import escape
 from typing import Any, NamedTuple
 
@@ -128,7 +129,12 @@ def number(value: Any) -> str:
         return f"{value:,}"
     if isinstance(value, float):
         return "-" if math.isnan(value) else f"{value:#.3g}".rstrip(".")
-    return str(value)
+    return name_of(value)
+
+
+def name_of(value: Any) -> str:
+    """Write a user's value, and a midnight as its date."""
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
 def percent(rate: float) -> str:

@@ -173,13 +173,13 @@ def differences_of(y, baseline, rival, groups=None):
     return folds, paired_differences(folds, runs, FULL_DATA)
 
 
-@pytest.mark.parametrize("copies", [1, 5])
-def test_equally_good_models_are_seldom_told_apart(copies):
+@pytest.mark.parametrize(("n_rows", "copies"), [(2000, 1), (2000, 5), (450, 1)])
+def test_equally_good_models_are_seldom_told_apart(n_rows, copies):
     false_calls = 0
     for seed in range(150):
-        _, y, risk = simulate(2000, seed)
-        noisy = expit(np.log(risk) + np.random.default_rng(seed + 999).normal(size=(2, 2000)))
-        rows = np.arange(2000).repeat(copies)
+        _, y, risk = simulate(n_rows, seed)
+        noisy = expit(np.log(risk) + np.random.default_rng(seed + 999).normal(size=(2, n_rows)))
+        rows = np.arange(n_rows).repeat(copies)
         _, found = differences_of(y[rows], *noisy[:, rows], groups=rows)
         false_calls += any(row["outcome"] != "cannot tell" for row in found)
     assert false_calls / 150 <= 0.06

@@ -49,7 +49,7 @@ def simulate(rng, n_rows, kept=1.0, n_groups=None, spread=0.0, copies=1):
         {"n_rows": 8000, "kept": 0.02},
         {"n_rows": 1000, "copies": 5},
         {"n_rows": 600, "n_groups": 3, "spread": 0.5},
-        {"n_rows": 6000, "n_groups": 4, "spread": 0.5},
+        {"n_rows": 6000, "n_groups": 3, "spread": 0.8},
         {"n_rows": 6000, "n_groups": 30, "spread": 0.5},
     ],
     ids=str,
@@ -80,6 +80,15 @@ def test_the_ranking_measures_equal_scikit_learn_s_with_ties_and_weights():
     assert [report.average_precision, report.auroc] == pytest.approx(
         [score(y, p, sample_weight=weight) for score in (average_precision_score, roc_auc_score)]
     )
+
+
+def test_merging_non_events_changes_no_figure():
+    p = POPULATION[:3000].round(3)
+    y = np.random.default_rng(4).random(len(p)) < p
+    nearly_equal = 1 + 1e-10 * np.arange(len(p))
+    merged, by_row = (calibration_report(y, p, sample_weight=w) for w in (None, nearly_equal))
+    for name in ("average_precision_interval", "auroc_interval", "average_precision", "auroc"):
+        assert getattr(merged, name) == pytest.approx(getattr(by_row, name), rel=1e-5)
 
 
 def test_a_perfect_ranking_of_few_events_gets_the_exact_binomial_bound():

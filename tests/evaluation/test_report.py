@@ -203,6 +203,12 @@ def test_bins_account_for_every_row(rows):
     assert max(map(len, repr(report).splitlines())) <= 100
 
 
+def test_html_shows_each_status_and_pads_its_cells():
+    html = calibration_report(y, risk / 2, by=np.arange(len(y)) % 2)._repr_html_()
+    assert html.count(">fail</strong>") >= 4  # the mean, the segments check, and each segment
+    assert html.count("<td") == html.count('<td style="padding:') > 0
+
+
 def test_labels_stay_text_in_html():
     html = calibration_report(np.where(y, "<b>", "ok"), risk, pos_label="<b>")._repr_html_()
     assert "&lt;b&gt;" in html

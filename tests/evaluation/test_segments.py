@@ -121,6 +121,8 @@ def test_a_lack_of_events_in_the_latest_periods_is_blamed_on_unreported_labels(p
     is_reported = rng.random(len(y)) < (80 - day) / 30
     cause = calibration_report(y & is_reported, p, by=by).cause
     assert cause.startswith("Unreported labels")
+    # Reports thin out from day 50, and by day 65 half are missing.
+    assert any(f"from {name} on" in cause for name in by[(day >= 50) & (day < 65)])
     assert "recalibrat" not in cause.lower()
     for other in (y & (day >= 30), y & (rng.random(len(y)) < 0.6)):
         assert not calibration_report(other, p, by=by).cause.startswith("Unreported")

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -67,10 +69,26 @@ def test_a_confident_goal_holds_that_often_without_needless_slack(name, goal, sl
     assert margins.mean() < slack
 
 
-def test_the_intervals_cover_the_population_s_values():
+@pytest.mark.parametrize(
+    ("name", "goal"), [("recall", 0.6), ("precision", 0.08), ("flag_rate", 0.03)]
+)
+def test_a_confident_goal_holds_or_is_refused_with_few_events(name, goal):
+    rng, margins = np.random.default_rng(6), []
+    for _ in range(200):
+        with suppress(ValueError):
+            cut = choose_threshold(*sample(rng, 500), confidence=0.9, **{name: goal})
+            margins.append(
+                (truth_at(cut.threshold)[name] - goal) * (-1 if name == "flag_rate" else 1)
+            )
+    assert len(margins) > 100
+    assert np.sum(np.less(margins, 0)) <= 0.1 * 200
+
+
+@pytest.mark.parametrize("n_rows", [500, 6000])
+def test_the_intervals_cover_the_population_s_values(n_rows):
     rng, covered = np.random.default_rng(2), []
     for _ in range(200):
-        found = choose_threshold(*sample(rng), flag_rate=0.1)
+        found = choose_threshold(*sample(rng, n_rows), flag_rate=0.1)
         bounds = (
             (v, getattr(found, f"{n}_interval")) for n, v in truth_at(found.threshold).items()
         )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from rarebag._display import percent
+from rarebag._display import name_of, percent
 from rarebag._evaluation.binning import Reliability, Tally
 from rarebag._evaluation.report.evidence import Evidence
 
@@ -65,30 +65,42 @@ def late_shortfall(evidence: Evidence, names: list) -> str | None:
     if segments is None or n_periods < 2 or not all(map(_may_be_a_period, names[:n_periods])):
         return None
     periods = Tally.of_rows(rows.y, rows.p, rows.weight, segments, len(names))[:n_periods]
+    # Reports thin out gradually, so look for a milder shortfall before each one that is found.
+    start = n_periods
+    while (earlier := _start_of_shortfall(evidence, periods[:start])) is not None:
+        start = earlier
+    if start == n_periods:
+        return None
+    early, late = (
+        t.observed / t.predicted for t in (periods[:start].merge(), periods[start:].merge())
+    )
+    return (
+        f"Unreported labels, if the segments are periods: from {name_of(names[start])} on there "
+        f"are {late[0]:.0%} of the expected events, against {early[0]:.0%} before. Leave those "
+        "rows out until their labels are complete, and check again. Fitting anything to them "
+        "would make the risks too low. If their labels are complete, the rate has fallen."
+    )
+
+
+def _start_of_shortfall(evidence: Evidence, periods: Tally) -> int | None:
+    """Return the period from which events fall clearly short of the risks and of earlier ones."""
+    if len(periods) < 2 or evidence.segments is None:
+        return None
     events, expected = periods.weight[:, 1], periods.expected.clip(1e-300)
-    # Each way to cut the periods into early and late ones, with up to half of them late.
-    starts = np.arange((n_periods + 1) // 2, n_periods)
-    early_events, early_expected = events.cumsum()[starts - 1], expected.cumsum()[starts - 1]
+    early_events, early_expected = events.cumsum()[:-1], expected.cumsum()[:-1]
     late_events = (events.sum() - early_events).clip(0)
-    late_expected = (expected.sum() - early_expected).clip(1e-300)
-    early_ratio = early_events / early_expected
+    late_expected = (expected.sum() - early_expected).clip(0)
+    early_ratio = np.minimum(early_events / early_expected, 1)
     # Square roots of counts have the same noise at any size.
-    deficit = np.sqrt(late_expected * np.minimum(early_ratio, 1)) - np.sqrt(late_events)
-    best = int(np.argmax(deficit * np.sqrt(early_expected / expected.sum())))
-    start = int(starts[best])
+    deficit = np.sqrt(late_expected * early_ratio) - np.sqrt(late_events)
+    evidence_by_start = deficit * np.sqrt(early_expected / expected.sum())
+    first = (len(periods) + 1) // 2  # most periods must be early, to show the usual level
+    start = first + int(np.argmax(evidence_by_start[first - 1 :]))
 
     late = periods[start:].merge()
-    members = np.flatnonzero((segments >= start) & (segments < n_periods))
+    members = np.flatnonzero((evidence.segments >= start) & (evidence.segments < len(periods)))
     _, high = evidence.interval(late, level=1 - _SHORTFALL_ERROR_RATE, members=[members])
-    if high[0] >= late.predicted[0] * min(early_ratio[best], 1):
-        return None
-    return (
-        f"Unreported labels, if the segments are periods: from {names[start]} on there are "
-        f"{late.observed[0] / late.predicted[0]:.0%} of the expected events, against "
-        f"{early_ratio[best]:.0%} before. Leave those rows out until their labels are complete, "
-        "and check again. Fitting anything to them would make the risks too low. If their labels "
-        "are complete, the rate has fallen."
-    )
+    return start if high[0] < late.predicted[0] * early_ratio[start - 1] else None
 
 
 def _may_be_a_period(name: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit, logsumexp
 
-from rarebag._display import Table, percent
+from rarebag._display import Table, name_of, percent
 from rarebag._evaluation.binning import Reliability, Tally
 from rarebag._evaluation.holdout import Holdout
 from rarebag._evaluation.report.evidence import Evidence
@@ -135,7 +135,7 @@ class Checker:
         )
         wrong = [row["segment"] for row in table if row["status"] == "fail"]
         if wrong:
-            named = ", ".join(map(str, wrong[:10])) + " and more" * (len(wrong) > 10)
+            named = ", ".join(map(name_of, wrong[:10])) + " and more" * (len(wrong) > 10)
             return Check(
                 "segments",
                 "fail",

@@ -92,8 +92,8 @@ def residual_variance(y: NDArray, p: NDArray, weight: NDArray) -> float:
     sample may lack. Each event of risk p stands for (1 - p) / p of them, so the events give a
     second estimate, and the larger is taken.
     """
-    squares = (weight * (y - p)) ** 2
-    seen = squares[~y].sum()
-    typical_weight = seen / (weight[~y] @ p[~y] ** 2 + _TINY)
-    implied = typical_weight * weight[y] @ (p[y] * (1 - p[y]))
-    return float(squares[y].sum() + max(seen, implied))
+    others, event_weight, event_risk = np.where(y, 0, weight * p), weight[y], p[y]
+    seen = others @ others
+    typical_weight = seen / (others @ p + _TINY)
+    implied = typical_weight * event_weight @ (event_risk * (1 - event_risk))
+    return float(event_weight**2 @ (1 - event_risk) ** 2 + max(seen, implied))

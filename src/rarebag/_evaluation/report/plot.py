@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rarebag._display import Table, percent
+from rarebag._display import Table, name_of, percent
 from rarebag._drawing import (
     AS_TEXT,
     Axes,
@@ -46,7 +46,7 @@ def _plot_segments(segments: Table, ax: Axes) -> Axes:
     named = places[:: len(places) // _MOST_NAMES + 1]
     ax.set_xticks(
         named,
-        [str(segments[i]["segment"])[:20] for i in named],
+        [name_of(segments[i]["segment"])[:20] for i in named],
         rotation=60,
         ha="right",
         rotation_mode="anchor",
