@@ -2,12 +2,14 @@
 
 from decimal import Decimal
 
+import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from truth import COEF, draw
 
 from rarebag import BalancedBaggingCorrected
@@ -36,7 +38,7 @@ def assert_learned(model):
     assert np.abs(model.coef_[0] - COEF).max() < 0.15
 
 
-@pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.parametrize("on_cluster", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("step", STEPS)
 def test_columns_of_one_frame_stay_together(request, step, on_cluster):
     if on_cluster:
@@ -44,7 +46,7 @@ def test_columns_of_one_frame_stay_together(request, step, on_cluster):
     frame = STEPS[step](dd.from_pandas(ROWS, 4))
     model = logistic().fit(frame[COLUMNS], frame["y"], frame["w"], frame["key"])
     assert_learned(model)
-    assert model.predict_risk(X).mean() == pytest.approx(0.135, rel=0.12)
+    assert model.predict_risk(ROWS[COLUMNS]).mean() == pytest.approx(0.135, rel=0.12)
     assert_learned(model.recalibrate(frame[COLUMNS], frame["y"]))
 
 
@@ -76,10 +78,37 @@ def test_decimals_through_from_pandas_are_numbers():
     amounts = ROWS[COLUMNS].assign(a=[Decimal(f"{value:.3f}") for value in X[:, 0]])
     assert_learned(logistic().fit(dd.from_pandas(amounts, 3), y))
     whole = amounts.assign(a=[Decimal(round(value)) for value in X[:, 0]])
-    found, expected = (
-        logistic().fit(t, y) for t in (dd.from_pandas(whole, 3), whole.astype(float))
-    )
-    assert np.abs(found.predict_risk(whole) - expected.predict_risk(whole)).max() < 0.02
+    found = logistic().fit(dd.from_pandas(whole, 3), y)
+    expected = logistic().fit(whole.astype({"a": str}), y)  # which is what from_pandas makes of it
+    assert_allclose(found.predict_risk(whole), expected.predict_risk(whole), atol=1e-6)
+
+
+def from_csv(folder):
+    dd.from_pandas(ROWS, 3).to_csv(folder / "*.csv", index=False)
+    return dd.read_csv(folder / "*.csv")
+
+
+def from_folders_by_key(folder):
+    dd.from_pandas(ROWS.assign(half=ROWS["key"] % 2), 2).to_parquet(folder, partition_on="half")
+    frame = dd.read_parquet(folder)
+    return frame[frame["half"] == 1]
+
+
+SOURCES = {
+    "delayed": lambda _: dd.from_delayed([dask.delayed(ROWS[i::2]) for i in range(2)], ROWS[:0]),
+    "array": lambda _: dd.from_dask_array(da.from_array(ROWS.to_numpy(float), 5000), list(ROWS)),
+    "persisted": lambda _: dd.from_pandas(ROWS, 3).shuffle("key").persist(),
+    "csv": from_csv,
+    "folders by key": from_folders_by_key,
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_any_source_of_frames_is_read(client, source, tmp_path):
+    frame = SOURCES[source](tmp_path)
+    model, rows = logistic().fit(frame[COLUMNS], frame["y"]), frame.compute()
+    expected = logistic().fit(rows[COLUMNS], rows["y"]).predict_risk(rows[COLUMNS])
+    assert_allclose(model.predict_risk(frame[COLUMNS]).compute(), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("lazy", [False, True])

@@ -26,7 +26,9 @@ def test_predictions_are_lazy_and_those_of_one_machine(fitted, table, method):
     lazy, expected = getattr(fitted, method)(frame[list(X)[::-1]]), getattr(fitted, method)(X)
     assert (lazy.dtype, lazy.shape[1:], reads) == (expected.dtype, expected.shape[1:], [])
     # Contributions come from LightGBM until the kernel is loaded, and the two round differently.
-    same = partial(assert_allclose, rtol=0, atol=1e-12) if "contrib" in method else assert_array_equal
+    same = (
+        partial(assert_allclose, rtol=0, atol=1e-12) if "contrib" in method else assert_array_equal
+    )
     same(lazy.blocks[2].compute(), expected[100:])
     assert reads == [2]
     same(lazy.compute(), expected)

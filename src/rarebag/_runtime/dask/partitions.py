@@ -1,6 +1,7 @@
 """A Dask collection as a graph of row partitions, on which further tasks can be run."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -55,8 +56,8 @@ class Partitions:
     def sort_by_content(self) -> None:
         """Give shuffled partitions, and their vectors, an order that is the same in every pass."""
         ordered, columns = new_name("ordered"), [self.keys, *self.vector_keys]
-        for i, keys in enumerate(zip(*columns, strict=True)):
-            self.tasks[ordered, i] = (_by_content, *keys)
+        for i, inputs in enumerate(zip(*columns, strict=True)):
+            self.tasks[ordered, i] = (_by_content, *inputs)
         for place, keys in enumerate(columns):
             name = new_name("column")
             for i in range(len(keys)):
@@ -140,8 +141,12 @@ def _reading_least(graphs: list[Graph]) -> list[Graph]:
 
 
 def _columns_read(graphs: list[Graph]) -> int:
-    steps = (step for graph in graphs for step in graph.collection.expr.walk())
-    return len({name for step in steps if not step.dependencies() for name in step.columns})
+    names = set()
+    for graph in graphs:
+        for step in graph.collection.expr.walk():
+            with suppress(NotImplementedError):  # delayed objects have no columns to leave out
+                names.update([] if step.dependencies() else step.columns)
+    return len(names)
 
 
 def as_vector(values: Any, name: str) -> Any:

@@ -66,7 +66,7 @@ class Scorer:
             self._run(chunk, no_terms, leaves)
             (kernels.ready or interpreted).tally(leaves, amounts[rows], part)
             totals += part
-        return totals[np.arange(totals.shape[1]) <= self.program.n_splits[:, None]]
+        return totals[np.arange(self.program.values.shape[1]) <= self.program.n_splits[:, None]]
 
     def _sums(self, block: Block, terms: Terms) -> NDArray:
         if block.shape[0] <= self._chunk:
