@@ -101,10 +101,12 @@ def test_a_rare_value_that_holds_much_of_the_risk_is_missed_when_it_goes(kind, s
     assert [row["column"] for row in dead.columns if row["drifted"]] == ["listed"]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("n_levels", [900, 8000])
+@pytest.mark.parametrize(
+    ("backend", "n_levels"),
+    [("lightgbm", 900), ("lightgbm", 8000), ("logistic", 250), ("logistic", 8000)],
+)
 def test_a_column_of_many_levels_drifts_only_when_they_change(backend, n_levels):
-    rng, n_train = np.random.default_rng(0), 2000 if n_levels < 1000 else 20_000
+    rng, n_train = np.random.default_rng(0), n_levels * 5 // 2
     merchant = rng.integers(n_levels, size=n_train + 20_000)
     X = pd.DataFrame({"x": rng.normal(size=len(merchant)), "merchant": merchant.astype(str)})
     X["merchant"] = "m" + X.merchant

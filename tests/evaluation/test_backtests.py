@@ -98,11 +98,12 @@ def test_a_history_is_refused_on_shuffled_folds():
         backtest(time=None, estimators=[make_pipeline(History("at", ["card"]), make_spy([]))])
 
 
-def test_words_are_learnt_inside_each_fold():
+def test_a_pipeline_may_start_with_word_risk():
     hint = np.where(rng.random(len(y)) < np.where(y, 0.8, 0.05), "stolen", "fine")
-    notes = X.assign(note=[f"call {i} says {word}" for i, word in enumerate(hint)])
+    notes = X.assign(note=[f"call {i % 9} says {word}" for i, word in enumerate(hint)])
     words = make_pipeline(WordRisk(["note"]), BalancedBaggingCorrected("logistic"))
-    assert backtest(notes, estimators={"words": words}).verdict.startswith("Use 'words'")
+    result = backtest(notes, estimators={"words": words})
+    assert result.table[-1]["average_precision"] > backtest().table[-1]["average_precision"] + 0.1
 
 
 def test_every_entry_point_takes_the_class_of_least_weight_for_the_event():

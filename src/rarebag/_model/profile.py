@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
 from rarebag._data import Block, Schema, dense
 from rarebag._data.sources import listed
@@ -123,9 +122,9 @@ def with_missing(block: Block, columns: list[int]) -> Block:
     """Return the rows with these columns missing."""
     if not columns:
         return block
-    block = block.tolil() if issparse(block) else block.copy(order="K")
-    block[:, columns] = np.nan
-    return block.tocsr() if issparse(block) else block
+    copy = block.copy(order="K") if isinstance(block, np.ndarray) else block.tolil()
+    copy[:, columns] = np.nan
+    return copy if isinstance(copy, np.ndarray) else copy.tocsr()
 
 
 def _as_new_rows(schema: Schema, block: Block) -> Block:
