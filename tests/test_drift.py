@@ -110,7 +110,8 @@ def test_a_column_of_many_levels_drifts_only_when_they_change(backend, n_levels)
     merchant = rng.integers(n_levels, size=n_train + 20_000)
     X = pd.DataFrame({"x": rng.normal(size=len(merchant)), "merchant": merchant.astype(str)})
     X["merchant"] = "m" + X.merchant
-    y = rng.random(len(X)) < expit(-4 + X.x + 2.5 * (merchant % 10 == 0))
+    effect = 2.5 if n_levels > 1000 else 5  # a small table needs more for trees to use the column
+    y = rng.random(len(X)) < expit(-4 + X.x + effect * (merchant % 10 == 0))
     model = BalancedBaggingCorrected(backend, random_state=0).fit(X[:n_train], y[:n_train])
     for rows in (X[n_train:], X[-500:], X[:n_train]):
         report = model.drift_report(rows)
