@@ -74,6 +74,12 @@ def test_a_frame_that_from_pandas_sorted_needs_labels_sorted_alike():
     assert_learned(logistic().fit(dd.from_pandas(mixed[COLUMNS], 3, sort=False), mixed["y"]))
 
 
+def test_a_column_that_is_reordered_by_itself_is_refused():
+    frame = dd.from_pandas(ROWS, 3)
+    with pytest.raises(ValueError, match="different orders"):
+        logistic().fit(frame[COLUMNS], frame["y"].sample(frac=1, random_state=0))
+
+
 def test_decimals_through_from_pandas_are_numbers():
     amounts = ROWS[COLUMNS].assign(a=[Decimal(f"{value:.3f}") for value in X[:, 0]])
     assert_learned(logistic().fit(dd.from_pandas(amounts, 3), y))

@@ -67,28 +67,39 @@ def _keeps_order_alone(X: Any) -> bool:
     return np.array_equal(found[: len(alone)], hashes(alone))
 
 
-def index_hashes(part: Any) -> np.ndarray | None:
-    """Return a number for each label of a pandas object's index."""
-    if not hasattr(part, "iloc"):
+def index_summary(partition: Any) -> Any:
+    """Return a partition's index if that is a mere range, else its digest, or None for an array."""
+    if not hasattr(partition, "iloc"):
         return None
+    from pandas import RangeIndex
+
+    index = partition.index
+    return index if isinstance(index, RangeIndex) else _digest(index)
+
+
+def has_same_ranges(summaries: list, pieces: list) -> bool:
+    """Tell whether a vector's pieces plainly have the partitions' indexes, which saves hashing."""
+    return len(summaries) == len(pieces) and all(
+        hasattr(index, "equals") and hasattr(piece, "iloc") and index.equals(piece.index)
+        for index, piece in zip(summaries, pieces, strict=True)
+    )
+
+
+def _digest(index: Any) -> np.ndarray:
+    """Return sums from which a whole index's order can be told: plain, and weighted by position."""
     from pandas.util import hash_pandas_object
 
-    return hash_pandas_object(part.index, index=False).to_numpy()
-
-
-def index_digest(hashes: np.ndarray | None) -> np.ndarray | None:
-    """Return sums from which a whole index's order can be told: plain, and weighted by position."""
-    if hashes is None:
-        return None
+    hashes = hash_pandas_object(index, index=False).to_numpy()
     places = np.arange(len(hashes), dtype=np.uint64)
-    return np.array([len(hashes), hashes.sum(), (hashes * places).sum()], np.uint64)
+    return np.array([len(hashes), hashes.sum(), hashes @ places], np.uint64)
 
 
-def check_indexes(digests: list, name: str, vector: Any, is_resorted: bool) -> None:
+def check_indexes(summaries: list, name: str, vector: Any, *, is_resorted: bool) -> None:
     """Raise if a vector has X's index in another order, so that its rows cannot be in X's."""
-    own = index_digest(index_hashes(vector))
-    if own is None or any(digest is None for digest in digests):
+    if not hasattr(vector, "iloc") or any(summary is None for summary in summaries):
         return
+    own = _digest(vector.index)
+    digests = [each if isinstance(each, np.ndarray) else _digest(each) for each in summaries]
     sizes, plain, placed = np.array(digests).T
     whole = plain.sum(), (placed + plain * (np.cumsum(sizes) - sizes)).sum()
     if whole[1] != own[2] and (whole[0] == own[1] or is_resorted):

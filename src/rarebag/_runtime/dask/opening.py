@@ -70,23 +70,26 @@ def _first_pass(
         partitions.sort_by_content()
     results, pieces = partitions.first_pass(partial(_if_filled, function), keep=not is_only_pass)
     lengths = [found[0] if found else 0 for found in results]
-    for name, own in zip(lazy, pieces, strict=True):
+    pieces_of = dict(zip(lazy, pieces, strict=True))
+    for name, own in pieces_of.items():
         alignment.check_lengths(table, lengths, name, own)
         gathered[name] = join_vector(own)
     filled = {key: found for key, found in zip(partitions.keys, results, strict=True) if found}
     if not filled:
         raise ValueError("X has no rows.")
-    sizes, outputs, digests = zip(*filled.values(), strict=True)
+    sizes, outputs, indexes = map(list, zip(*filled.values(), strict=True))
     for name in given:
-        if len(gathered[name]) == sum(sizes):
-            alignment.check_indexes(list(digests), name, gathered[name], alignment.is_resorted(X))
-    return partitions, list(sizes), dict(zip(filled, outputs, strict=True)), list(gathered.values())
+        is_plain = alignment.has_same_ranges(indexes, pieces_of.get(name, []))
+        if not is_plain and len(gathered[name]) == sum(sizes):
+            resorted = alignment.is_resorted(X)
+            alignment.check_indexes(indexes, name, gathered[name], is_resorted=resorted)
+    return partitions, sizes, dict(zip(filled, outputs, strict=True)), list(gathered.values())
 
 
 def _if_filled(function: Callable, partition: Any) -> tuple | None:
     if not (n_rows := partition.shape[0]):
         return None
-    return n_rows, function(partition), alignment.index_digest(alignment.index_hashes(partition))
+    return n_rows, function(partition), alignment.index_summary(partition)
 
 
 def _survey(partition: Any, as_text: Sequence[int] = ()) -> _Survey:
