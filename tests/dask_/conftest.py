@@ -26,7 +26,7 @@ def client(cluster):
 
 @pytest.fixture(scope="package")
 def table():
-    """Rows sorted by label, with categories and gaps that only some partitions have."""
+    """Rows sorted by label, with categories and missing values that only some partitions have."""
     rng = np.random.default_rng(0)
     n = 30_000
     X = pd.DataFrame(rng.standard_normal((n, 4), np.float32), columns=list("abcd"))

@@ -245,15 +245,17 @@ assert os.waitpid(child, 0)[1] == 0
     )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_members_times_rows():
     run(
         """
 import tracemalloc
 from sklearn.naive_bayes import GaussianNB
 
-X = rng.normal(size=(100_000, 2))
-y = rng.logistic(size=len(X)) < 2 * X[:, 0] - 6
-for member in ("logistic", GaussianNB()):
+# A logistic member takes some 15 kB however few the rows are, which must not hide what they take.
+for member, n_rows in (("logistic", 400_000), (GaussianNB(), 100_000)):
+    X = rng.normal(size=(n_rows, 2))
+    y = (rng.logistic(size=n_rows) < 2 * X[:, 0] - 6) & (np.arange(n_rows) < 100_000)
     peaks = []
     for count in (30, 300):
         tracemalloc.start()

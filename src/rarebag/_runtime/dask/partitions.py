@@ -141,7 +141,7 @@ def _reading_least(graphs: list[Graph]) -> list[Graph]:
 
 
 def _columns_read(graphs: list[Graph]) -> int:
-    names = set()
+    names: set = set()
     for graph in graphs:
         for step in graph.collection.expr.walk():
             with suppress(NotImplementedError):  # delayed objects have no columns to leave out
