@@ -8,6 +8,8 @@ from scipy import sparse
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
+from rarebag import BalancedBaggingCorrected
+
 pytestmark = pytest.mark.filterwarnings("error:X does not have valid feature names")
 
 
@@ -94,3 +96,31 @@ def test_what_cannot_be_exact_raises(table, fit):
         model.recalibrate(*table, "isotonic").to_logistic()
     with pytest.raises(ValueError, match="use to_logistic"):
         model.to_lightgbm()
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_time_effect_is_exported_and_explained(container, n_classes):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=6000), rng.uniform(0, 100, 6000)]
+    is_event = rng.logistic(size=6000) < X[:, 0] + 2 * (X[:, 1] > 60) - 4
+    y = np.where(is_event, n_classes - 1, rng.integers(n_classes - 1, size=6000))
+    model = BalancedBaggingCorrected("logistic", time=1, random_state=0).fit(container(X), y)
+    new = np.array([[0, 20], [0, 80], [0, 500], [0, np.nan]])
+    early, late, future, missing = model.predict_risk(container(new))
+    assert late > 3 * early
+    assert future == missing
+
+    plain, inputs = model.to_logistic(), model.encode(container(new))
+    assert_same(plain, model, container(new), inputs)
+    assert len(plain.terms_) == len(model.coef_names_) == inputs.shape[1]
+    _, rule, (ends, values) = plain.terms_[-1]
+    assert rule == "steps"
+    by_hand = np.take(values, np.searchsorted(ends, new[:, 1]))
+    np.testing.assert_array_equal(sparse.csr_matrix(inputs).toarray()[:, -1], by_hand)
+    assert model.feature_importances_[1] > 0.2
+    if n_classes == 2:
+        parts = sparse.csr_matrix(model.predict_contributions(container(new))).toarray()
+        np.testing.assert_allclose(parts.sum(axis=1), model.decision_function(container(new)))
+        assert parts[0, 1] < 0 < parts[1, 1]
+        assert model.summary().time == "x1"
