@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from truth import assert_honest
 
+from rarebag._fit.calibration import Scores, calibrate_pool
 from rarebag._metrics import as_counts
 from rarebag._model.maps import (
     fit_isotonic,
@@ -14,7 +15,6 @@ from rarebag._model.maps import (
     probabilities,
     sigmoid_with_mean,
 )
-from rarebag._model.pooling import Scores, calibrate_pool
 from rarebag._newton import fit_on_scores
 
 pytestmark = pytest.mark.filterwarnings("error")

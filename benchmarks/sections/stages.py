@@ -11,7 +11,7 @@ BASELINE = "first stage only"
 VARIANTS = {
     BASELINE: patch("rarebag._fit.pool._LEAST_MISS", float("inf")),
     "default": nullcontext(),
-    "whole subsets": patch("rarebag._plan.plan.Plan.is_thin", False),
+    "whole subsets": patch("rarebag._plan.assignment.Assignment.is_sampled", False),
 }
 
 

@@ -1,6 +1,6 @@
 """What both estimators do with a fitted model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
@@ -121,9 +121,15 @@ class RiskClassifier(ClassifierSavingMixin, ClassifierMixin, BaseEstimator):
         rate : float, dict or None
             As for `prevalence`, which it replaces. None goes back to the rate of the data.
         """
-        ties = ("pos_label", "offset", "monotonic_cst")
-        event_is_fixed = any(getattr(self, name, None) is not None for name in ties)
-        model = self._fitted.at_prevalence(rate, self.pos_label, event_is_fixed)
+        model = self._fitted.at_prevalence(rate, self.pos_label)
+        is_plain = rate is not None and not isinstance(rate, Mapping) and self.pos_label is None
+        if is_plain and model.event == 0 and model.link.rates_in_use[0] > 0.5:
+            event, other = model.classes.tolist()
+            raise ValueError(
+                f"A plain rate is that of {other!r}, but this model's event is {event!r}, and "
+                f"stays so. Say which you mean with a dict, such as {{{event!r}: {rate}}}, or fit "
+                f"with pos_label={other!r}."
+            )
         return self._copy(model, prevalence=rate)
 
     def recalibrate(

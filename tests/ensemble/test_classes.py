@@ -106,7 +106,7 @@ def test_contributions_sum_to_each_logit(make, form):
     parts = model.predict_contributions(table[:50])
     parts = parts.toarray().reshape(50, 4, 5) if sparse.issparse(parts) else parts
     assert_allclose(parts.sum(axis=2), model.decision_function(table[:50]), atol=1e-8)
-    assert model.predict_members(table[:50]).shape == (50, 4, 4)
+    assert model.predict_members(table[:50]).shape == (50, 6, 4)
 
 
 def test_reasons_speak_of_the_event(backend):

@@ -90,13 +90,13 @@ def test_the_mean_risk_does_not_follow_the_luck_of_the_sample():
 @pytest.mark.parametrize("mode", ["default", "one member, hard rows", "no folds"])
 def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mode):
     X, y, _ = with_events(100, 60_000)
-    make_plan, plans = _fit.make_plan, []
+    assign_rows, plans = _fit.assign_rows, []
 
     def same_plan(*args):  # else any change would spread through the pilot's scores
-        plans.append(make_plan(*args))
+        plans.append(assign_rows(*args))
         return plans[0]
 
-    monkeypatch.setattr(_fit, "make_plan", same_plan)
+    monkeypatch.setattr(_fit, "assign_rows", same_plan)
     model = make(**MODES[mode]).fit(X, y)
     undrawn = np.setdiff1d(np.concatenate(model.subsets_), plans[0].sample.rows)
     moved, spot = X.copy(), np.array([[4.0, 0, 0]])

@@ -1,4 +1,4 @@
-"""Invariants of the plan, over random counts, weights, groups and settings."""
+"""Invariants of the assignment, over random counts, weights, groups and settings."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit
 
 from rarebag._data import Target, deal_folds, most_folds
-from rarebag._plan import Layout, first_sample, make_plan
+from rarebag._plan import Plan, assign_rows, first_sample
 from rarebag._plan.membership import merge_rows, rows_by_subset
 from rarebag._plan.subsets import deal_subsets
 from rarebag._prior import weights_at_rate
@@ -27,78 +27,75 @@ def targets(draw):
     if draw(st.booleans()):
         groups = rng.geometric(draw(st.sampled_from([0.02, 0.3, 0.8])), len(y))
         groups = 2 * groups + y * draw(st.booleans())  # some hold one class each
-    return Target(y, weight, groups)
+    return Target(y, weight, groups).recoded()
 
 
 @st.composite
-def plans(draw):
+def assignments(draw):
     target, rng = draw(targets()), np.random.default_rng(0)
     n_folds = min(draw(st.sampled_from([0, 2, 5, 10])), most_folds(target))
-    layout = Layout(
+    plan = Plan(
         n_members=draw(st.integers(1, 12)),
-        n_hard=(n_hard := draw(st.sampled_from([0, 1, 30, target.n_majority]))),
+        n_hard=draw(st.sampled_from([0, 1, 30, target.n_majority])),
         n_folds=n_folds if n_folds > 1 else 0,
-        n_thin=draw(st.sampled_from([40, 10_000])),
-        stops_early=False,
-        calibrates=n_folds > 1,
-        reweights=n_hard > 0,
-        thins=False,
+        n_sampled=draw(st.sampled_from([40, 10_000])),
+        starts_on_sample=False,
     )
-    scores = rng.normal(size=len(target.y)).round(1) if layout.n_hard else None
+    scores = rng.normal(size=len(target.y)).round(1) if plan.n_hard else None
     try:
-        return make_plan(target, layout, scores, rng, deal_folds(target, layout.n_folds, rng))
+        return assign_rows(target, plan, deal_folds(target, plan.n_folds, rng), scores, rng)
     except ValueError as error:
         if "too few majority rows" not in str(error):
             raise
         reject()
 
 
-def training(plan):
-    return [plan.training(member) for member in range(plan.layout.n_members)]
+def training(assignment):
+    return [assignment.training(member) for member in range(assignment.plan.n_members)]
 
 
 @quick
-@given(plans())
-def test_subsets_split_the_majority(plan):
-    subsets = plan.membership().subsets()
-    assert len(subsets) == plan.layout.n_members
+@given(assignments())
+def test_subsets_split_the_majority(assignment):
+    subsets = assignment.membership().subsets()
+    assert len(subsets) == assignment.plan.n_members
     assert all(len(subset) for subset in subsets)
-    assert_array_equal(np.sort(np.concatenate(subsets)), np.flatnonzero(plan.target.majority))
-    if plan.target.groups is None and not plan.layout.n_folds:
+    assert_array_equal(np.sort(np.concatenate(subsets)), np.flatnonzero(assignment.target.majority))
+    if assignment.target.groups is None and not assignment.plan.n_folds:
         assert np.ptp([len(subset) for subset in subsets]) <= 1
 
 
 @quick
-@given(plans())
-def test_members_train_on_every_row_and_the_record_says_so(plan):
-    plan = plan.without_folds() if plan.layout.n_members == 1 else plan
-    target, trained = plan.target, training(plan)
-    for sample, recorded in zip(trained, plan.membership().training_rows(), strict=True):
+@given(assignments())
+def test_members_train_on_every_row_and_the_record_says_so(assignment):
+    assignment = assignment.without_folds() if assignment.plan.n_members == 1 else assignment
+    target, trained = assignment.target, training(assignment)
+    for sample, recorded in zip(trained, assignment.membership().training_rows(), strict=True):
         assert_array_equal(sample.rows, recorded)
         assert (sample.weight > 0).all()
         assert 0 < sample.y.sum() < len(sample.y)
     used = np.unique(np.concatenate([sample.rows for sample in trained]))
     assert_array_equal(used, np.flatnonzero(target.events | target.majority))
-    assert np.count_nonzero(plan.shared & target.majority) == plan.layout.n_hard
+    assert np.count_nonzero(assignment.shared & target.majority) == assignment.plan.n_hard
 
 
 @quick
-@given(plans())
-def test_nothing_held_out_is_trained_on(plan):
-    groups = plan.target.groups
-    unit = np.arange(len(plan.fold)) if groups is None else groups
-    for member, sample in enumerate(training(plan)):
-        held = plan.sample.rows[plan.held_out(member)]
+@given(assignments())
+def test_nothing_held_out_is_trained_on(assignment):
+    groups = assignment.target.groups
+    unit = np.arange(len(assignment.fold)) if groups is None else groups
+    for member, sample in enumerate(training(assignment)):
+        held = assignment.sample.rows[assignment.held_out(member)]
         assert not np.intersect1d(unit[held], unit[sample.rows]).size
-        assert plan.target.events[held].any() == bool(plan.layout.n_folds)
+        assert assignment.target.events[held].any() == bool(assignment.plan.n_folds)
 
 
 @quick
-@given(plans())
-def test_every_member_is_at_the_natural_rate_after_its_offset(plan):
-    for sample, offset in zip(training(plan), plan.offsets, strict=True):
+@given(assignments())
+def test_every_member_is_at_the_natural_rate_after_its_offset(assignment):
+    for sample, offset in zip(training(assignment), assignment.offsets, strict=True):
         rate = np.average(sample.y, weights=sample.weight)
-        assert logit(rate) - offset == pytest.approx(logit(plan.target.rate), abs=1e-6)
+        assert logit(rate) - offset == pytest.approx(logit(assignment.target.rate), abs=1e-6)
 
 
 @quick
@@ -147,18 +144,15 @@ def test_the_thin_draw_is_unbiased():
     rng = np.random.default_rng(0)
     scores, weight = rng.normal(-4, 1.5, 5000), rng.uniform(0.2, 3, 5000)
     target = Target(np.arange(5000) < 50, weight)
-    layout = Layout(
+    plan = Plan(
         n_members=3,
         n_hard=100,
         n_folds=0,
-        n_thin=500,
-        stops_early=False,
-        calibrates=False,
-        reweights=True,
-        thins=True,
+        n_sampled=500,
+        starts_on_sample=True,
     )
     samples = [
-        make_plan(target, layout, scores, rng, deal_folds(target, layout.n_folds, rng)).sample
+        assign_rows(target, plan, deal_folds(target, plan.n_folds, rng), scores, rng).sample
         for _ in range(100)
     ]
     assert max(len(sample.rows) for sample in samples) < 1000

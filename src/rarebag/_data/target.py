@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebag._data.labels import read_labels
+from rarebag._data.labels import class_rates, find_event, read_labels
 from rarebag._data.vectors import read_groups, read_weights
 
 
 @dataclass(eq=False)
 class Target:
-    """`y` is True for the second class. Rows of weight zero are neither events nor majority."""
+    """One class against the rest. The side with fewer rows is the events, whichever `y` marks.
+
+    Rows of weight zero are neither events nor majority.
+    """
 
     y: NDArray
     weight: NDArray | None = None
@@ -28,17 +31,21 @@ class Target:
             raise ValueError(
                 "y holds one class only, or only one has rows of positive weight. Both are needed."
             )
-        self.event_label = counts[1] <= counts[0]
-        self.majority, self.events = (first, second) if self.event_label else (second, first)
+        self.sign = 1 if counts[1] <= counts[0] else -1  # from the events' log-odds to those of y
+        self.majority, self.events = (first, second) if self.sign > 0 else (second, first)
         self.n_events, self.n_majority = sorted(counts)
 
     @cached_property
     def rate(self) -> float:
-        """The weighted share of the second class."""
-        second = self.mass(self.y)
-        return second / (second + self.mass(~self.y))
+        """The weighted share of the rows that `y` marks."""
+        second = self.total_weight(self.y)
+        return second / (second + self.total_weight(~self.y))
 
-    def mass(self, mask: NDArray) -> float:
+    def recoded(self) -> "Target":
+        """Return the target whose `y` marks the events. The ensemble's fit sees no other."""
+        return self if self.sign > 0 else Target(~self.y, self.weight, self.groups)
+
+    def total_weight(self, mask: NDArray) -> float:
         """Return the total weight of the rows in a mask."""
         return float(np.count_nonzero(mask) if self.weight is None else self.weight[mask].sum())
 
@@ -61,11 +68,11 @@ class Outcomes:
         """Each row's label."""
         return self.classes[self.codes]
 
-    @property
+    @cached_property
     def rates(self) -> NDArray:
         """Each class's weighted share."""
-        masses = np.bincount(self.codes, self.weight, len(self.classes))
-        return masses / masses.sum()
+        totals = np.bincount(self.codes, self.weight, len(self.classes))
+        return totals / totals.sum()
 
     def take(self, rows: NDArray) -> "Outcomes":
         """Return the outcomes of some rows."""
@@ -84,6 +91,11 @@ class Outcomes:
             raise ValueError(
                 f"{holds} no row of positive weight with the label {labels[rates.argmin()]!r}."
             )
+
+    def event(self, pos_label: Any, prevalence: Any) -> int:
+        """Return the class whose risk users get: `pos_label`, or else the rarest in use."""
+        rates = class_rates(prevalence, self.classes, self.rates, pos_label)
+        return find_event(pos_label, self.classes, rates)
 
     def target(self, code: int = 1) -> Target:
         """Return the problem of telling one class from the rest."""

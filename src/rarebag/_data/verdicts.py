@@ -97,4 +97,4 @@ def _with_one_offs(kept: Tally, whole: Tally) -> np.ndarray:
 
 def _is_free_text(counts: np.ndarray, probes: list[str]) -> bool:
     wordy = sum(len(text.split()) >= _WORDS_IN_FREE_TEXT for text in probes)
-    return 2 * wordy > len(probes) and 2 * np.count_nonzero(counts == 1) > counts.sum()
+    return 3 * wordy > len(probes) and 2 * np.count_nonzero(counts == 1) > counts.sum()

@@ -1,23 +1,28 @@
 """The estimator that users call."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags, get_tags
 
-from rarebag._data import Outcomes, learn_schema, read_outcomes
-from rarebag._ensemble.inspection import Inspection
-from rarebag._ensemble.parameters import read_request, read_seed
-from rarebag._ensemble.reading import check_validation, open_training_rows, read_validation
+from rarebag._data import Outcomes, read_outcomes
+from rarebag._display import Table
+from rarebag._ensemble.parameters import read_parameters, read_seed
+from rarebag._ensemble.reading import check_validation, open_table, read_validation
+from rarebag._estimator import RiskClassifier
 from rarebag._fit import fit_model
-from rarebag._model import Model
-from rarebag._runtime import MemoryStore, in_memory, is_dask, one_blas_thread
+from rarebag._insight import DriftReport, Summary, drift_report, reasons, summarise
+from rarebag._model import Model, exporting
+from rarebag._model.explaining import coefficients, contributions, describe_column, terms_by_pool
+from rarebag._runtime import in_memory, is_dask, one_blas_thread
 
 
-class BalancedBaggingCorrected(Inspection):
+class BalancedBaggingCorrected(RiskClassifier):
     """An ensemble for rare events that uses every row and returns right probabilities.
 
     The larger class is split into disjoint subsets, and one member learns from the events and
@@ -186,23 +191,28 @@ class BalancedBaggingCorrected(Inspection):
         -------
         self
         """
-        request, rng = read_request(self), read_seed(self.random_state)
+        learner, settings = read_parameters(self)
+        rng, as_floats = read_seed(self.random_state), learner.reading.as_floats
         check_validation(X_val, y_val, sample_weight_val)
-        reads_table, time_only = request.learner.reads_table, None
-        schema, store, outcomes = open_training_rows(
-            reads_table, X, (y, sample_weight, groups), self.n_jobs, self.verbose
+        table = open_table(
+            X,
+            (y, sample_weight, groups),
+            settings,
+            as_floats=as_floats,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
         )
-        if not reads_table and isinstance(time := request.time_in(schema), int):
-            seen, matrix = learn_schema(X, only=time)
-            time_only = seen, MemoryStore(matrix, self.n_jobs)
         validation = partial(
-            read_validation, reads_table, outcomes.classes, X_val, y_val, sample_weight_val
+            read_validation,
+            X=X_val,
+            y=y_val,
+            weight=sample_weight_val,
+            classes=table.outcomes.classes,
+            as_floats=as_floats,
         )
         with one_blas_thread():
             # One assignment, so that a fit that fails leaves the old model whole.
-            self._model, self._record = fit_model(
-                request, schema, store, outcomes, validation, rng, time_only
-            )
+            self._model, self._record = fit_model(learner, settings, table, validation, rng)
         return self
 
     def recalibrate(
@@ -213,7 +223,216 @@ class BalancedBaggingCorrected(Inspection):
             other._record = replace(other._record, held_out=None)
         return other
 
-    recalibrate.__doc__ = Inspection.recalibrate.__doc__
+    recalibrate.__doc__ = RiskClassifier.recalibrate.__doc__
+
+    def predict_members(self, X: Any) -> Any:
+        """Return each member's log-odds at the training rate, before calibration and any offset.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            Rows with the training columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_members) or (n_rows, n_members, n_classes)
+        """
+        return self._by_row(Model.member_scores, X)
+
+    def predict_contributions(self, X: Any) -> Any:
+        """Return each feature's part of the log-odds.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows to explain.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features + 1) or (n_rows, n_classes, n_features + 1)
+            The baseline comes last, and the parts sum to `decision_function`. If `X` is sparse so
+            is the result, with the classes side by side.
+        """
+        self._fitted.link.linear_form("Contributions")
+        return self._by_row(contributions, X)
+
+    def explain(self, X: Any, top: int = 3) -> Table:
+        """Return each row's largest pushes towards the event, against a typical row.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows to explain, in memory.
+        top : int, default=3
+            The most reasons for a row. It gets fewer if fewer columns raise its risk.
+
+        Returns
+        -------
+        list of dict
+            ``row`` (its position), ``column``, ``value`` as it was given, and ``contribution`` to
+            the event's log-odds; by row, and then the largest first.
+        """
+        return reasons(self._fitted, X, top, self.n_jobs)
+
+    def drift_report(self, X: Any) -> DriftReport:
+        """Compare new rows with the training population. It needs no labels.
+
+        Parameters
+        ----------
+        X : table or list of dicts
+            Recent rows.
+
+        Returns
+        -------
+        DriftReport
+        """
+        return drift_report(self._fitted, X, self.n_jobs)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Describe a logistic model: the event's coefficients, their errors and odds ratios.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The intervals' coverage.
+
+        Returns
+        -------
+        Summary
+        """
+        return summarise(self._fitted, level)
+
+    def to_lightgbm(self) -> Any:
+        """Return one plain ``lightgbm.Booster`` that predicts the probability of ``classes_[1]``.
+
+        With more classes it predicts each one's. The correction, the calibration and any
+        `prevalence` are folded into its leaves. It takes the output of `encode`, and, without
+        `derive_features`, pandas tables of numeric and category columns in their training order.
+        """
+        return exporting.to_lightgbm(self._fitted)
+
+    def to_logistic(self) -> Any:
+        """Return one plain ``LogisticRegression`` with the same classes and probabilities.
+
+        It takes the output of `encode`, which is the table itself where that held only numbers,
+        none missing or clipped. Its attribute ``terms_`` says how each input column is made.
+        """
+        return exporting.to_logistic(self._fitted)
+
+    def encode(self, X: Any) -> Any:
+        """Return the float64 matrix that the model from `to_lightgbm` or `to_logistic` takes.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            Any rows that `predict_proba` accepts.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_rows, n_inputs)
+            Dates become seconds. Categories become codes for LightGBM, and columns of a sparse
+            matrix for a logistic model, which also has missing numbers filled and flagged.
+        """
+        return self._by_row(exporting.encode, X)
+
+    @property
+    def estimators_(self) -> list:
+        """The members, which model ``classes_[1]`` as label 1."""
+        return self._by_class(self._fitted.pools, lambda pool: pool.estimators)
+
+    @property
+    def subsets_(self) -> list[NDArray]:
+        """Each member's own row numbers; disjoint, and together every majority row."""
+        return self._by_class(self._recorded("subsets_").memberships, lambda own: own.subsets())
+
+    @property
+    def estimators_samples_(self) -> list[NDArray]:
+        """The rows that each member trained on: on a large table, only a sample of its subset."""
+        memberships = self._recorded("estimators_samples_").memberships
+        return self._by_class(memberships, lambda own: own.training_rows())
+
+    @property
+    def offsets_(self) -> NDArray:
+        """By how much the events and each subset overstate the log-odds of ``classes_[1]``."""
+        return self._by_class(self._fitted.subset_offsets, np.array)
+
+    @property
+    def n_iter_(self) -> NDArray:
+        """The boosting rounds of each LightGBM member."""
+        return self._by_class(self._fitted.pools, lambda pool: np.array(pool.rounds))
+
+    @property
+    def time_(self) -> str | int | None:
+        """The name or else the position of the column that was taken for the time, if any."""
+        j = self._fitted.roles.time
+        return None if j is None else self._fitted.schema.label(j)
+
+    @property
+    def kept_together_(self) -> list[str]:
+        """Why rows shared a fold: "groups", "repeated rows", "time" or "counts"."""
+        return list(self._fitted.together)
+
+    @property
+    def column_kinds_(self) -> dict[str | int, str]:
+        """How each column was read, and whether it is a feature."""
+        model = self._fitted
+        if not model.reads_table:
+            raise AttributeError("These members read the columns in their own way.")
+        return {
+            model.schema.label(j): describe_column(model, j) for j in range(self.n_features_in_)
+        }
+
+    @property
+    def oob_score_(self) -> float:
+        """The average precision of `oob_risk_`."""
+        if (score := self._fitted.held_out_score) is None:
+            raise AttributeError("oob_score_ and oob_risk_ need a fit with oob_score=True.")
+        return score
+
+    @property
+    def oob_risk_(self) -> NDArray:
+        """Each training row's risk from members that never saw it, its group or its time."""
+        _ = self.oob_score_
+        if (held_out := self._recorded("oob_risk_").held_out) is None:
+            raise AttributeError("oob_risk_ is not on the scale of a recalibrated model.")
+        link = self._fitted.link
+        return link.risk(held_out + link.shift, self._fitted.event)
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        """Each feature's share of the trees' gain, or of the standardised coefficients."""
+        return self._fitted.importances()
+
+    @property
+    def coef_(self) -> NDArray:
+        """The coefficients of `coef_names_` in the user's units, with a row for each logit."""
+        coef = coefficients(self._fitted, "coef_")[1]
+        # scikit-learn's selectors take any coef_ to have an entry for each column, and turn to
+        # feature_importances_ only where there is none. No tag tells them otherwise.
+        asker = sys._getframe(1).f_globals.get("__name__", "")
+        if asker.startswith("sklearn.feature_selection") and coef.shape[1] != self.n_features_in_:
+            raise AttributeError("coef_ has more terms than columns: use feature_importances_.")
+        return coef
+
+    @property
+    def intercept_(self) -> NDArray:
+        """The intercept of each logit."""
+        return coefficients(self._fitted, "intercept_")[2]
+
+    @property
+    def coef_names_(self) -> NDArray:
+        """What `coef_` weighs: numeric columns, flags for missing values, then categories."""
+        return np.array(terms_by_pool(self._fitted)[0][0], dtype=object)
+
+    def _by_class(self, by_pool: list, describe: Callable) -> Any:
+        return self._fitted.link.by_class(list(map(describe, by_pool)))
+
+    def _by_row(self, function: Callable, X: Any) -> Any:
+        if is_dask(X):
+            from rarebag._runtime.dask import map_partitions
+
+            return map_partitions(self._fitted, function, X)
+        return self._fitted.by_block(function, X, self.n_jobs)
 
     def _score_labelled(self, X: Any, y: Any, weight: Any) -> tuple[NDArray, Outcomes]:
         model = self._fitted

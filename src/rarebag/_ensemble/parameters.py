@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from rarebag._fit import Request
-from rarebag._learners import choose_learner
+from rarebag._learners import Learner, choose_learner
 from rarebag._plan import Settings
 
 
-def read_request(estimator: Any) -> Request:
+def read_parameters(estimator: Any) -> tuple[Learner, Settings]:
     """Return what the parameters ask for, or raise for the first bad one."""
 
     def check(name: str, is_valid: Any, expected: str) -> Any:
@@ -23,36 +22,45 @@ def read_request(estimator: Any) -> Request:
 
     check("n_jobs", lambda v: v is None or (_is_integer(v) and v != 0), "None or a nonzero integer")
     check("verbose", lambda v: isinstance(v, Integral), "an integer")
+
+    def is_flag(value: Any) -> bool:
+        return isinstance(value, bool)
+
     settings = Settings(
-        check(
+        n_estimators=check(
             "n_estimators",
             lambda v: _is_auto(v) or (_is_integer(v) and v > 0),
             '"auto" or a positive integer',
         ),
-        check(
+        sampling_strategy=check(
             "sampling_strategy",
             lambda v: _is_auto(v) or (_is_number(v) and 0 < v < 1e100),
             '"auto" or a positive number (minority rows per majority row; 1.0 is balanced)',
         ),
-        check(
+        hard_negatives=check(
             "hard_negatives",
             lambda v: _is_auto(v) or (_is_integer(v) and v >= 0),
             '"auto" or a count of rows (0 for none)',
         ),
-        check(
+        calibration=check(
             "calibration",
             lambda v: v is None or (isinstance(v, str) and v in ("auto", "sigmoid")),
             '"auto", "sigmoid" or None (for an isotonic map, use recalibrate)',
         ),
-        check(
-            "early_stopping", lambda v: _is_auto(v) or isinstance(v, bool), '"auto", True or False'
+        early_stopping=check(
+            "early_stopping", lambda v: _is_auto(v) or is_flag(v), '"auto", True or False'
         ),
-        check("oob_score", lambda v: isinstance(v, bool), "True or False"),
+        oob_score=check("oob_score", is_flag, "True or False"),
+        prevalence=estimator.prevalence,
+        pos_label=estimator.pos_label,
+        time=estimator.time,
+        offset=estimator.offset,
+        monotonic_cst=estimator.monotonic_cst,
     )
-    derives = check("derive_features", lambda v: isinstance(v, bool), "True or False")
-    learner = choose_learner(estimator.estimator, estimator.estimator_params, derives)
-    named = ("prevalence", "pos_label", "time", "offset", "monotonic_cst")
-    return Request(learner, settings, *(getattr(estimator, name) for name in named))
+    derives = check("derive_features", is_flag, "True or False")
+    return choose_learner(
+        estimator.estimator, estimator.estimator_params, derives=derives
+    ), settings
 
 
 def read_seed(random_state: Any) -> np.random.Generator:

@@ -3,18 +3,20 @@
 from typing import Any
 
 from rarebag._data import Outcomes, Schema, learn_schema, read_outcomes
-from rarebag._fit.warnings import warn
-from rarebag._runtime import MemoryStore, RowStore, in_memory, is_dask
+from rarebag._plan import Settings
+from rarebag._runtime import MemoryStore, fetch_column, in_memory, is_dask
 from rarebag._runtime.threads import count_threads
+from rarebag._survey import Table
+from rarebag._survey.warnings import warn
 
 
-def open_training_rows(
-    reads_table: bool, X: Any, vectors: tuple, n_jobs: int | None, verbose: int
-) -> tuple[Schema, RowStore, Outcomes]:
-    """Return the schema, the rows and their outcomes. `vectors` are labels, weights and groups."""
+def open_table(
+    X: Any, vectors: tuple, settings: Settings, *, as_floats: bool, n_jobs: int | None, verbose: int
+) -> Table:
+    """Read the training rows. `vectors` are their labels, weights and groups."""
     verbose = max(verbose, 0)  # -1 is LightGBM's word for silence
     if is_dask(X):
-        if not reads_table:
+        if not as_floats:
             raise ValueError(
                 'A Dask table needs estimator="lightgbm" or "logistic", an LGBMClassifier or a '
                 "LogisticRegression, since other classifiers would read each partition's "
@@ -22,15 +24,20 @@ def open_training_rows(
             )
         from rarebag._runtime.dask import open_for_fit
 
-        return open_for_fit(X, vectors, verbose)
-    if reads_table:
+        return Table(*open_for_fit(X, vectors, verbose))
+    times = None
+    if as_floats:
         schema, matrix = learn_schema(X, threads=count_threads(n_jobs))
     else:
         schema = Schema.of_columns(X)
         matrix = schema.align(X)
+        if isinstance(time := settings.time_in(schema), int):
+            with_time, floats = learn_schema(X, only=time)
+            settings.time_in(with_time)  # it refuses categories
+            times = fetch_column(MemoryStore(floats, n_jobs), time)
     _warn_of_reordered_labels(X, vectors[0])
     outcomes = read_outcomes(matrix.shape[0], *map(in_memory, vectors))
-    return schema, MemoryStore(matrix, n_jobs, verbose), outcomes
+    return Table(schema, MemoryStore(matrix, n_jobs, verbose), outcomes, times)
 
 
 def _warn_of_reordered_labels(X: Any, y: Any) -> None:
@@ -55,13 +62,13 @@ def check_validation(X_val: Any, y_val: Any, weight: Any) -> None:
 
 
 def read_validation(
-    reads_table: bool, classes: Any, X: Any, y: Any, weight: Any, schema: Schema
+    schema: Schema, *, X: Any, y: Any, weight: Any, classes: Any, as_floats: bool
 ) -> tuple[Any, Outcomes] | None:
     """Return the user's validation rows and their outcomes, if there are any."""
     if X is None:
         return None
     try:
-        X = schema.read(X)[:] if reads_table else schema.align(X)
+        X = schema.read(X)[:] if as_floats else schema.align(X)
         outcomes = read_outcomes(X.shape[0], in_memory(y), in_memory(weight), None, classes)
         outcomes.require_every_class()
     except ValueError as error:

@@ -1,143 +1,95 @@
-"""Estimate the level of risk over time, from observed over expected events by period.
+"""Give a pool the level of risk over time, from its scores for every row."""
 
-With an event counted as 1 - p, and a majority row as p, their ratio estimates by how much the
-odds p / (1 - p) are too low (the Mantel-Haenszel estimator). Time is measured in shares of the
-rows, so that a quiet season and an outlying date take no room.
-"""
-
-from dataclasses import dataclass
-from typing import Self
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression
-from scipy.special import xlogy
+from scipy.special import expit
 
-_WIDTHS = np.geomspace(0.001, 0.3, 10)  # of the smoothing kernel
-_PRIORS = np.array([1.0, 4.0, 16.0])  # in events, which pull towards the overall level
-_LEAST_GAIN = 3.0  # in log-likelihood; the best of so many tries gains about this much on noise
-_HALF_LIVES = np.geomspace(0.02, 1.28, 7)
-_HORIZON = 0.2  # a model serves for a fraction of the time that it was trained on
-_RECENT = 0.6  # the part of the time in which late labels are looked for
-_DELAYS, _STEEPNESS = np.geomspace(0.01, 0.3, 14), np.array([1.0, 2.0, 8.0])
-_COMPLETE = 0.9  # the share of events reported, from which a period counts
-_DEEPEST_STEP = 0.15  # a fall to less of the earlier rate is taken for missing labels
+from rarebag._data import Block, Target
+from rarebag._fit.time_levels import PeriodCounts, count_complete, log_odds_ratios
+from rarebag._learners import Offset, Pool, Task, Training, offsets_of
+from rarebag._learners.time_effect import TimeEffect
+from rarebag._prior import Sigmoid
+from rarebag._survey import Periods, Survey
+from rarebag._survey.warnings import warn_of_late_labels
 
-
-@dataclass(frozen=True, eq=False)
-class PeriodCounts:
-    """Observed and expected events in consecutive periods, in units of one independent event."""
-
-    observed: NDArray
-    expected: NDArray
-    shares: NDArray  # of the rows
-
-    @property
-    def centres(self) -> NDArray:
-        """The middle of each period."""
-        return np.cumsum(self.shares) - self.shares / 2
-
-    def first(self, count: int) -> Self:
-        """Return the first periods."""
-        shares = self.shares[:count]
-        return type(self)(self.observed[:count], self.expected[:count], shares / shares.sum())
-
-    def dispersion(self) -> float:
-        """Return how much more neighbouring periods differ than Poisson counts would."""
-        both = (self.expected[:-1] + self.expected[1:]).clip(1e-300)
-        total, share = self.observed[:-1] + self.observed[1:], self.expected[:-1] / both
-        squares = (self.observed[:-1] - total * share) ** 2
-        return max(1.0, squares.sum() / max(total @ (share * (1 - share)), 1e-300))
+_ROUNDING = 0.01  # of log-odds; periods that then agree share a leaf
 
 
-def smoothed(counts: PeriodCounts) -> NDArray:
-    """Return each period's odds ratio, at the smoothness that best predicts a left-out event."""
-    observed, expected = counts.observed, counts.expected
-    level = observed.sum() / expected.sum()
-    best = np.full(len(observed), level)
-    best_score = _log_likelihood(observed, expected * best) + _LEAST_GAIN - 1
-    distance = np.abs(counts.centres - counts.centres[:, None])
-    for width in _WIDTHS:
-        kernel = np.exp(-(np.minimum(distance / width, 30) ** 2) / 2)
-        near, exposure = kernel @ observed, kernel @ expected
-        for prior in _PRIORS:
-            ratio = (near + prior) / (exposure + prior / level)
-            left_out = ratio * (1 - np.minimum(observed, 1) / (near + prior))
-            score = xlogy(observed, expected * left_out).sum() - expected @ ratio
-            if score > best_score:
-                best, best_score = ratio, score
-    return best
+def with_time_effect(
+    pool: Pool,
+    platt: Sigmoid,
+    task: Task,
+    training: Training,
+    subset_scores: list[NDArray] | None,
+    survey: Survey,
+) -> Pool:
+    """Return the pool with a term for the level of risk over time, if that level changes."""
+    periods, time = survey.periods, survey.roles.time
+    assert periods is not None and time is not None
+    risk = expit(_log_odds(pool, platt, task.offset, training, subset_scores))
+    counts, unit = _count_by_period(risk, training.assignment.target, periods)
+    if len(periods.ends) < 2 or not (counts.observed.any() and counts.expected.any()):
+        return pool
+    n_complete = count_complete(counts)
+    if n_complete < len(periods.ends) and (not task.one_of_many or task.sign > 0):
+        warn_of_late_labels(task.schema, time, periods.ends[n_complete - 1])
+    values = log_odds_ratios(counts, n_complete, task.monotone.get(time, 0))
+    values = (values / _ROUNDING).round() * _ROUNDING
+    if not values.any():
+        return pool
+    fitted = counts.observed @ values[:-1] - counts.expected @ np.expm1(values[:-1])
+    changes = np.append(np.diff(values) != 0, True)
+    changes[-2] = True  # a tree needs one split
+    effect = TimeEffect(
+        column=time,
+        ends=periods.ends[changes[:-1]],
+        values=values[changes] / platt.slope,
+        shares=np.diff(np.cumsum(np.append(counts.shares, 0))[changes], prepend=0),
+        gain=max(2 * float(fitted) * unit / task.unit, 1.0),
+    )
+    return pool.with_time_effect(effect)
 
 
-def forecast(counts: PeriodCounts) -> float:
-    """Return the odds ratio after the last period.
-
-    It is an exponential mean of the past. Half-lives are weighed by how well they predicted what
-    followed each period, so a lasting change is followed and a burst is not.
-    """
-    observed, expected, centres = counts.observed, counts.expected, counts.centres
-    age = centres[:, None] - centres
-    ahead = (age < 0) & (age >= -_HORIZON)
-    ahead |= np.eye(len(age), k=1, dtype=bool)
-    later_observed, later_expected = ahead @ observed, ahead @ expected
-    is_origin = centres > _HORIZON
-    # Each period is predicted from many origins, and must count once.
-    overlap = max(later_expected[is_origin].sum() / expected[is_origin].sum(), 1)
-    overall = (np.cumsum(observed) + 1) / (np.cumsum(expected) + 1)
-    scores, finals = [], []
-    for half_life in [*_HALF_LIVES, np.inf]:
-        weights = np.exp2(-np.abs(age) / half_life) * (age >= 0)
-        ratio = (weights @ observed + 1) / (weights @ expected + 1 / overall)
-        predicted = (ratio * later_expected)[is_origin]
-        scores.append(_log_likelihood(later_observed[is_origin], predicted) / overlap)
-        finals.append(ratio[-1])
-    evidence = (np.array(scores) - max(scores)) / counts.dispersion()
-    return float(np.exp(np.average(np.log(finals), weights=np.exp(evidence))))
+def _log_odds(
+    pool: Pool,
+    platt: Sigmoid,
+    offset: Offset | None,
+    training: Training,
+    subset_scores: list | None,
+) -> NDArray:
+    """Return every row's log-odds, sparing those that their own member has already scored."""
+    assignment, score = training.assignment, partial(_calibrated, pool, platt, offset)
+    if subset_scores is None:
+        return np.concatenate(training.store.scan(score))
+    log_odds = np.zeros(len(assignment.subset), np.float32)
+    for own, (member, offsets) in zip(assignment.owned, subset_scores, strict=False):
+        log_odds[own] = platt(member) + offsets
+    events = np.flatnonzero(assignment.target.events)
+    log_odds[events] = np.concatenate(training.store.scan(score, rows=events))
+    return log_odds
 
 
-def count_complete(counts: PeriodCounts) -> int:
-    """Return how many periods come before a fall that looks like events not yet reported.
-
-    Such a fall steepens towards zero on the last day. It must fit about as well as the best step
-    or steady decline, since those last.
-    """
-    age = 1 - counts.centres
-    recent = age < _RECENT
-    observed, expected = counts.observed[recent], counts.expected[recent]
-    if np.count_nonzero(recent) < 10 or not observed.any():
-        return len(age)
-
-    def fits(shapes: NDArray) -> NDArray:
-        means = shapes * expected
-        return xlogy(observed, means / means.sum(axis=1, keepdims=True)).sum(axis=1)
-
-    reported = 1 - np.exp(-((age / _DELAYS[:, None]) ** _STEEPNESS[:, None, None]))
-    reported = reported.reshape(-1, len(age)).clip(0.01)
-    after = np.triu(np.ones((len(observed), len(observed)), bool))
-    steps = [np.where(after, depth, 1) for depth in np.geomspace(_DEEPEST_STEP, 1, 6)]
-    declines = np.exp(np.outer(np.linspace(0, 6, 13), age[recent]))
-    late, lasting = fits(reported[:, recent]), fits(np.vstack([*steps, declines]))
-    dispersion = counts.dispersion()
-    is_fall = late.max() - fits(declines[:1])[0] > 2 * _LEAST_GAIN * dispersion
-    if not is_fall or late.max() < lasting.max() - dispersion / 2:
-        return len(age)
-    return int(np.count_nonzero(reported[late.argmax()] >= _COMPLETE))
+def _calibrated(pool: Pool, platt: Sigmoid, offset: Offset | None, block: Block) -> NDArray:
+    return platt(pool.score(block)) + offsets_of(offset, block)
 
 
-def log_odds_ratios(counts: PeriodCounts, n_complete: int, direction: int) -> NDArray:
-    """Return the term for each period and then for later rows. It may have to keep a direction."""
-    complete = counts.first(n_complete)
-    ratios = smoothed(complete)
-    later = forecast(complete) if np.ptp(ratios) else ratios[0]
-    values = np.log(np.append(ratios, np.full(len(counts.shares) - n_complete + 1, later)))
-    if direction:
-        # Later rows outweigh all periods, or a last burst would be carried forward after all.
-        weights = np.append(counts.expected, counts.expected.sum()) + 1e-9
-        values = np.log(
-            isotonic_regression(np.exp(values), weights=weights, increasing=direction > 0).x
-        )
-    return values
-
-
-def _log_likelihood(observed: NDArray, means: NDArray) -> float:
-    return float(xlogy(observed, means).sum() - means.sum())
+def _count_by_period(risk: NDArray, target: Target, periods: Periods) -> tuple[PeriodCounts, float]:
+    """Return the counts, scaled to agree overall, and the weight of one independent event."""
+    size = len(periods.ends)
+    events = np.flatnonzero(target.events)
+    surprise = target.weight_of(events) * (1 - risk[events])
+    others = target.majority if target.weight is None else target.majority * target.weight
+    observed = np.bincount(periods.of_row[events], surprise, size)[:size]
+    expected = np.bincount(periods.of_row, others * risk, size)[:size]
+    rows = np.bincount(periods.of_row, target.majority | target.events, size)[:size]
+    clusters = surprise
+    if target.groups is not None and not np.array_equal(
+        target.groups[events], periods.of_row[events]
+    ):
+        cells = target.groups[events] * (size + 1) + periods.of_row[events]
+        clusters = np.bincount(np.unique(cells, return_inverse=True)[1], surprise)
+    unit = float(clusters @ clusters / max(clusters.sum(), 1e-300)) or 1.0
+    expected = (expected + 1e-6 * expected.mean()) * observed.sum() / max(expected.sum(), 1e-300)
+    return PeriodCounts(observed / unit, expected / unit, rows / rows.sum()), unit

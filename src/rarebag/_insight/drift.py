@@ -124,7 +124,7 @@ def drift_report(model: Model, X: Any, n_jobs: int | None) -> DriftReport:
         columns=Table(columns),
         n_rows=n_rows,
         mean_risk=float(risk / n_rows),
-        training_risk=float(model.calibration.rates_in_use[model.event]),
+        training_risk=float(model.link.rates_in_use[model.event]),
         risk_shift=max(stability_index(old, new, n_drawn) for old, new in scores),
         risk_drifted=risk_drifted,
     )
@@ -170,5 +170,5 @@ def _count_table(X: Any, model: Model, profile: Profile, n_jobs: int | None) -> 
 def _count_block(model: Model, profile: Profile, block: Any) -> tuple:
     counts = profile.count(model.schema, block)
     block = unseen_as_read(model.schema, block)
-    scores = model.pool.score(with_missing(block, profile.time_columns))
+    scores = model.scores(with_missing(block, profile.time_columns))
     return model.risk(block).sum(), counts, profile.count_scores(scores)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import logit, stdtr, stdtrit
 
 from rarebag._display import Printable, Table, number
-from rarebag._learners.pool import Estimates
+from rarebag._learners.forms import Estimates, SumOfTerms
 from rarebag._model import Model
 from rarebag._prior import check_rate
 
@@ -83,7 +83,7 @@ class Summary(Printable):
                 yield "The model predicts with these coefficients."
             else:
                 yield "The model does not predict with these estimates, but with the last column,"
-                yield f"which has {penalty} and any calibration."
+                yield f"which has {penalty} and any link."
         if any(row["fixed"] for row in self.table):
             yield "A fixed term is held at 0 by monotonic_cst."
         if any(row["aliased"] for row in self.table):
@@ -97,15 +97,18 @@ class Summary(Printable):
 def summarise(model: Model, level: float) -> Summary:
     """Return the estimates beside the model's own coefficients, both at the rate in use."""
     level = check_rate(level, "level")
-    if not model.is_binary:
+    if len(model.pools) > 1:
         raise ValueError("summary describes one event against the rest. Fit on y == event for it.")
-    found = model.pools[0].estimates(model.features)
-    [[slope]], [intercept] = model.calibration.linear_form("A summary")
+    if not isinstance(pool := model.pools[0], SumOfTerms):
+        raise ValueError('summary needs logistic members: use estimator="logistic".')
+    found = pool.estimates(model.features)
+    [[slope]], [intercept] = model.link.linear_form("A summary")
     predicting = slope * found.fitted
     predicting[0] += intercept
     coef = predicting if found.estimated is None else _at_rate_in_use(found, model)
     is_the_model = (np.abs(coef - predicting) <= 1e-4 * np.nan_to_num(found.errors)).all()
-    coef, predicting = (model.toward_event * own + 0.0 for own in (coef, predicting))  # no -0.0
+    [sign] = model.link.toward(model.event)
+    coef, predicting = (sign * own + 0.0 for own in (coef, predicting))  # no -0.0
 
     freedom = max(found.n_clusters - 1, 1) if found.n_clusters else np.inf
     reach = stdtrit(freedom, (1 + level) / 2) * found.errors
@@ -140,9 +143,9 @@ def summarise(model: Model, level: float) -> Summary:
 
 def _at_rate_in_use(found: Estimates, model: Model) -> NDArray:
     """Return the estimates, with the prior correction from the training rate in the intercept."""
-    calibration: Any = model.calibration
+    link: Any = model.link
     coef = np.array(found.estimated)
-    coef[0] += calibration.shift
+    coef[0] += link.shift
     if found.training_rate is not None:  # recalibrating moves the rate that the shift starts from
-        coef[0] += logit(calibration.rate) - logit(found.training_rate)
+        coef[0] += logit(link.rate) - logit(found.training_rate)
     return coef

@@ -10,7 +10,7 @@ from rarebag._learners.generic.reweighting import refuse_weighting_params
 from rarebag._learners.learner import Learner
 from rarebag._learners.linear import LinearLearner
 from rarebag._learners.pool import Pool
-from rarebag._learners.task import Offset, Task, known_log_odds
+from rarebag._learners.task import Offset, Task, offsets_of
 from rarebag._learners.training import Job, Training
 from rarebag._learners.trees import TreeLearner
 
@@ -22,11 +22,11 @@ __all__ = [
     "Task",
     "Training",
     "choose_learner",
-    "known_log_odds",
+    "offsets_of",
 ]
 
 
-def choose_learner(estimator: Any, overlay: Any = None, derives: bool = False) -> Learner:
+def choose_learner(estimator: Any, overlay: Any = None, *, derives: bool = False) -> Learner:
     """Return the learner that fits members of this kind, with `overlay` on its own settings."""
     if overlay is not None and not isinstance(overlay, Mapping):
         raise ValueError(f"estimator_params must be a dict or None, got {overlay!r}.")
@@ -36,7 +36,11 @@ def choose_learner(estimator: Any, overlay: Any = None, derives: bool = False) -
         raise ValueError('derive_features=True needs LightGBM members: use estimator="lightgbm".')
     if is_named:
         refuse_weighting_params(overlay or {})
-        return TreeLearner(None, overlay, derives) if has_trees else LinearLearner(None, overlay)
+        return (
+            TreeLearner(None, overlay, derives=derives)
+            if has_trees
+            else LinearLearner(None, overlay)
+        )
     if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
         raise ValueError(
             'estimator must be "lightgbm", "logistic" or a classifier instance with '
@@ -53,7 +57,7 @@ def choose_learner(estimator: Any, overlay: Any = None, derives: bool = False) -
     refuse_class_weights(estimator)
     # Subclasses may fit in their own way, so they get no shortcuts.
     if has_trees:
-        return TreeLearner(estimator, None, derives)
+        return TreeLearner(estimator, None, derives=derives)
     if type(estimator) is LogisticRegression:
         return LinearLearner(estimator)
     return ClassifierLearner(estimator)

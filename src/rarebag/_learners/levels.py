@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from rarebag._data import Block, Schema, Target
 from rarebag._plan import Folds
-from rarebag._runtime import Data, RowStore, with_columns
+from rarebag._runtime import RowStore, with_columns
 
 _EVIDENT = 3.0  # standard errors
 _FEW_MISSING, _FEW_MISSING_EVENTS = 20, 3
-_CLEAR_RATIO = 1.25
 
 
 def slots_of(codes: NDArray, n_slots: int) -> NDArray:
@@ -63,7 +62,7 @@ def count_levels(
     vectors = [folds.of_row, target.events, *([] if target.weight is None else [target.weight])]
     narrow = with_columns(store, list(schema.categories))
     parts = narrow.scan(partial(_count_block, shapes), *vectors)
-    unit, found = target.mass(target.events) / target.n_events, {}
+    unit, found = target.total_weight(target.events) / target.n_events, {}
     for i, (j, shape) in enumerate(zip(schema.categories, shapes, strict=True)):
         cells, weights = map(np.concatenate, zip(*(part[i] for part in parts), strict=True))
         totals = np.bincount(cells, weights, 2 * shape[0] * shape[1]).reshape(2, *shape) / unit
@@ -90,24 +89,6 @@ def _count_block(
             totals = np.bincount(cells, weight)
             found.append((np.arange(len(totals)), totals))
     return found
-
-
-def telling_missing(schema: Schema, sample: Data, event: bool, *, always: bool) -> list[int]:
-    """Return the category columns in which a missing value says what an unseen one does not."""
-    found, is_event = set(schema.gaps_apart), sample.y == event
-    for j in schema.categories:
-        if not (missing := np.isnan(sample.X[:, j])).any():
-            continue
-        observed, expected = (
-            np.count_nonzero(is_event) * np.average(missing[side], weights=sample.weight[side])
-            for side in (is_event, slice(None))
-        )
-        # A count's square root has a standard error of one half.
-        is_sure = abs(np.sqrt(observed) - np.sqrt(expected)) > _EVIDENT / 2
-        is_large = max(observed, expected) > _CLEAR_RATIO * min(observed, expected)
-        if always or (is_sure and is_large):
-            found.add(j)
-    return sorted(found)
 
 
 def has_learned_missing(missing: NDArray, is_event: NDArray) -> NDArray:

@@ -1,9 +1,8 @@
 """What every kind of pool can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +10,6 @@ from scipy import sparse
 
 from rarebag._data import Schema
 from rarebag._learners.time_effect import TimeEffect
-from rarebag._prior import Sigmoid
-
-
-class Estimates(NamedTuple):
-    """A logistic model's terms, the intercept first."""
-
-    terms: list[str]
-    fitted: NDArray  # the pool's own coefficients
-    estimated: NDArray | None  # of the true ones, if there were events enough
-    errors: NDArray
-    remarks: list[str]  # "reference", "fixed" or "aliased" for a term with no error, or else ""
-    method: str
-    error_kind: str
-    n_clusters: int
-    training_rate: float | None
-    penalty: float
-    time: str | None  # the column whose effect the pool adds
 
 
 @dataclass(eq=False)
@@ -63,6 +45,10 @@ class Pool(ABC):
         raise NotImplementedError
 
     @abstractmethod
+    def negated(self) -> Self:
+        """Return the pool that gives the other side's log-odds."""
+
+    @abstractmethod
     def select(self, members: slice | NDArray) -> Self:
         """Return the pool of some of the members."""
 
@@ -79,36 +65,6 @@ class Pool(ABC):
         raise ValueError(
             "Contributions need LightGBM or logistic members, not "
             f"{type(self.estimators[0]).__name__}. Use a model-agnostic explainer instead."
-        )
-
-    def coefficients(self, schema: Schema, pools: list) -> tuple[list[str], NDArray, float]:
-        """Return the names of a linear score's terms, their coefficients and its intercept."""
-        raise AttributeError('Coefficients need logistic members: use estimator="logistic".')
-
-    def estimates(self, schema: Schema) -> Estimates:
-        """Return a linear score's terms, with one level of each category as the reference."""
-        raise ValueError('summary needs logistic members: use estimator="logistic".')
-
-    def encode(self, schema: Schema, pools: list, block: Any) -> Any:
-        """Return the input of the model that is exported from these pools, one a class."""
-        raise ValueError(
-            "Only LightGBM and logistic members can be exported. Others take the table as it is."
-        )
-
-    def to_lightgbm(self, schema: Schema, pools: list, lines: list[Sigmoid]) -> Any:
-        """Return the Booster whose raw scores are each line of its pool's score."""
-        raise ValueError(
-            'to_lightgbm needs LightGBM members: estimator="lightgbm" or an LGBMClassifier. '
-            "For logistic members, use to_logistic."
-        )
-
-    def to_logistic(
-        self, schema: Schema, pools: list, classes: NDArray, coefficients: Callable
-    ) -> Any:
-        """Return the ``LogisticRegression`` whose terms and intercepts are ``coefficients()``."""
-        raise ValueError(
-            'to_logistic needs logistic members: estimator="logistic" or a LogisticRegression. '
-            "For LightGBM members, use to_lightgbm."
         )
 
     def check(self, schema: Schema) -> None:

@@ -11,7 +11,7 @@ from rarebag._learners.levels import LevelCounts
 
 @dataclass(frozen=True)
 class Offset:
-    """A column of known log-odds. `sign` turns them into those of the class that is modelled."""
+    """A column of log-odds that are given. `sign` turns them into those that are modelled."""
 
     column: int
     sign: int
@@ -27,14 +27,14 @@ class Offset:
         return self.sign * values
 
 
-def known_log_odds(offset: Offset | None, block: Block) -> NDArray:
+def offsets_of(offset: Offset | None, block: Block) -> NDArray:
     """Return each row's offset, which is zero without such a column."""
     return np.zeros(block.shape[0]) if offset is None else offset(block)
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Members model the second class, which need not be the one with fewer rows."""
+    """Members model the events: the side with fewer rows, of one class against the rest."""
 
     schema: Schema
     unused: list[int]  # the columns that are no features
@@ -42,13 +42,13 @@ class Task:
     ordered: list[int]  # the category columns whose codes have a meaningful order
     n_rows: int
     n_events: int
-    event_label: bool  # of the class with fewer rows
-    rate: float  # of the second class
+    sign: int  # -1 where the events are the rest, and the pool will be negated
+    rate: float
     unit: float  # an event's mean weight; penalties are in events, whatever units weights have
     weighted: bool
     counted: bool  # the weights are counts of equal rows
     offset: Offset | None
-    monotone: dict[int, int]  # by column, the way in which the second class's risk must go
+    monotone: dict[int, int]  # by column, the way in which the risk must go
     textbook: bool
     one_of_many: bool  # there are more than two classes
     shared: dict  # where the classes' learners leave what they must agree on

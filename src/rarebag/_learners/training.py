@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from rarebag._learners.pool import Pool
-from rarebag._learners.task import Offset, known_log_odds
-from rarebag._plan import Plan, Sample
+from rarebag._learners.task import Offset, offsets_of
+from rarebag._plan import Assignment, Holdout, Plan, Sample
 from rarebag._plan.membership import rows_by_subset
 from rarebag._prior import weights_at_rate
 from rarebag._runtime import Data, RowStore
@@ -27,7 +27,7 @@ class Job:
     seed: int
     n_threads: int = 1
     reweighted: bool = False  # the weights are no longer just the user's
-    signal: float = 1.0  # see `Layout`
+    signal: float = 1.0  # see `Plan`
     earlier: Any = None  # the same member, as it stopped with a fold held out
     resumes: Any = None  # the same member, which is to go on
     held_out: NDArray = field(default_factory=lambda: np.empty(0, np.intp))  # its folds
@@ -37,78 +37,75 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The rows of one pool's fit."""
+    """Runs a function for each member of one pool, on that member's rows."""
 
     store: RowStore
-    plan: Plan
+    assignment: Assignment
+    holdout: Holdout
     fold: NDArray  # for cross-fitting, also where none is held out
-    validation: Data | None  # the user's own
-    validates: bool
     rng: np.random.Generator
     earlier: Sequence | None = None
+
+    @property
+    def plan(self) -> Plan:
+        """The plan that the rows were assigned by."""
+        return self.assignment.plan
 
     def run(
         self,
         function: Callable,
-        samples: Callable[[int], Sample] | None = None,
+        *,
+        samples: Sequence[Sample] | None = None,
         resumes: Sequence | None = None,
         only: range | None = None,
     ) -> list:
         """Return ``function(train, valid, job)`` for each member, on its own rows by default."""
-        plan, layout = self.plan, self.plan.layout
-        members = range(layout.n_fitted) if only is None else only
-        if not (count := len(members)):
+        assignment, plan, target = self.assignment, self.plan, self.assignment.target
+        members = range(plan.n_fitted) if only is None else only
+        if not members:
             return []
-        n_rows = len(plan.sample.rows if plan.is_thin else plan.subset) / plan.layout.n_members
-        threads = self.store.threads_each(n_rows + plan.target.n_events, count)
+        n_rows = len(assignment.sample.rows if assignment.is_sampled else assignment.subset)
+        threads = self.store.threads_each(n_rows / plan.n_members + target.n_events, len(members))
         # Each member has its own stream, so that extra ones leave the others as they were.
         seed, stop = int(self.rng.integers(2**30)), SimpleNamespace(requested=False)
 
-        def arguments(member: int) -> tuple[Data, Data | None, Job]:
-            own = (samples or plan.training)(member)
-            groups = None if plan.target.groups is None else plan.target.groups[own.rows]
-            train = Data(self.store.take(own.rows), own.y, own.weight, self.fold[own.rows], groups)
-            earlier = None if self.earlier is None else self.earlier[member]
-            own_seed = int(np.random.default_rng([seed, member]).integers(2**30))
-            job = Job(
-                member,
-                own_seed,
-                threads,
-                layout.reweights,
-                layout.signal,
-                earlier,
-                resumes and resumes[member],
-                np.flatnonzero(layout.holds_out[member]),
-                stop,
+        def arguments(k: int) -> tuple[Data, Data | None, Job]:
+            own = assignment.training(k) if samples is None else samples[k]
+            train = Data(
+                X=self.store.take(own.rows),
+                y=own.y,
+                weight=own.weight,
+                fold=self.fold[own.rows],
+                groups=None if target.groups is None else target.groups[own.rows],
             )
-            return train, self._held_out(member) if self.validates else None, job
+            job = Job(
+                index=k,
+                seed=int(np.random.default_rng([seed, k]).integers(2**30)),
+                n_threads=threads,
+                reweighted=plan.n_hard > 0,
+                signal=plan.signal,
+                earlier=self.earlier and self.earlier[k],
+                resumes=resumes and resumes[k],
+                held_out=np.flatnonzero(plan.holds_out[k]),
+                stop=stop,
+            )
+            return train, self._validation_rows(k) if plan.validates else None, job
 
         try:
-            return self.store.run(function, map(arguments, members), count, threads)
+            return self.store.run(function, map(arguments, members), len(members), threads)
         finally:
             stop.requested = True
 
     def score_subsets(self, pools: Sequence[Pool], offset: Offset | None) -> list[NDArray]:
         """Return each member's scores and offsets for its subset, from a pool of it alone."""
-        score = partial(_score_own_rows, pools, self.plan.layout.n_members, offset)
-        parts = self.store.scan(score, self.plan.subset)
+        score = partial(_score_own_rows, pools, self.plan.n_members, offset)
+        parts = self.store.scan(score, self.assignment.subset)
         return [np.hstack(own) for own in zip(*parts, strict=True)]
 
-    def redraw(self, scores: list[NDArray]) -> list[Sample]:
-        """Return rows for each member, drawn by its own scores for its subset."""
-        seed = int(self.rng.integers(2**30))
-        return [
-            self.plan.redrawn(k, own.sum(axis=0), np.random.default_rng([seed, k]))
-            for k, own in enumerate(scores)
-        ]
-
-    def _held_out(self, member: int) -> Data:
-        """Return the rows that judge a member, at the rate that it trains at."""
-        valid, plan = self.validation, self.plan
-        if valid is None:
-            held = plan.sample.where(plan.held_out(member))
-            valid = Data(self.store.take(held.rows), held.y, held.weight)
-        rate = expit(logit(plan.target.rate) + plan.offsets[member])
+    def _validation_rows(self, member: int) -> Data:
+        """Return a member's held-out rows, at the rate that it trains at."""
+        valid = self.holdout.for_stopping(member)
+        rate = expit(logit(self.assignment.target.rate) + self.assignment.offsets[member])
         return valid._replace(weight=weights_at_rate(valid.y, valid.weight, rate))
 
 
@@ -117,6 +114,6 @@ def _score_own_rows(
 ) -> list[NDArray]:
     blocks = [block[rows] for rows in rows_by_subset(subset, n_subsets)]
     return [
-        np.array([pool.score(own), known_log_odds(offset, own)], np.float32)
+        np.array([pool.score(own), offsets_of(offset, own)], np.float32)
         for pool, own in zip(pools, cycle(blocks))
     ]

@@ -1,17 +1,9 @@
-"""What a fit produces: the pool, its calibration, and their saved form."""
+"""What a fit produces: the pools, their link, and their saved form."""
 
-from rarebag._model.calibration import Calibration
-from rarebag._model.classes import ClassPools, Softmax
-from rarebag._model.maps import CALIBRATORS, probabilities
+from rarebag._model.logit_link import LogitLink
+from rarebag._model.maps import CALIBRATORS
 from rarebag._model.model import Model
 from rarebag._model.saving import ClassifierSavingMixin
+from rarebag._model.softmax_link import SoftmaxLink
 
-__all__ = [
-    "CALIBRATORS",
-    "Calibration",
-    "ClassPools",
-    "ClassifierSavingMixin",
-    "Model",
-    "Softmax",
-    "probabilities",
-]
+__all__ = ["CALIBRATORS", "ClassifierSavingMixin", "LogitLink", "Model", "SoftmaxLink"]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import softmax
 
 from rarebag._data import Block
 from rarebag._data.column import MISSING, TEXT
+from rarebag._learners.forms import SumOfTerms
 from rarebag._learners.pool import add_to_baseline
 from rarebag._model.model import Model
 
@@ -16,9 +16,7 @@ from rarebag._model.model import Model
 def contributions(model: Model, block: Block) -> Any:
     """Return each column's part of the log-odds, and the baseline last; by class if several."""
     parts = _by_class(model, block)
-    if sparse.issparse(block):
-        return sparse.hstack(parts, "csr")
-    return parts[0] if model.is_binary else np.stack(parts, axis=1)
+    return sparse.hstack(parts, "csr") if sparse.issparse(block) else model.link.stack(parts, 1)
 
 
 def toward_event(model: Model, block: Block) -> Any:
@@ -27,26 +25,27 @@ def toward_event(model: Model, block: Block) -> Any:
     With several classes, it is the event's logit less the others', weighed by their probability.
     """
     parts = _by_class(model, block)
-    if model.is_binary:
-        return model.toward_event * parts[0][:, :-1]
-    logits = model.log_odds(block)
-    logits[:, model.event] = -np.inf
-    factors = -softmax(logits, axis=1)
-    factors[:, model.event] = 1
+    factors = model.link.contrast(model.log_odds(block), model.event)
     return sum(sparse.diags(f) @ own[:, :-1] for f, own in zip(factors.T, parts, strict=True))
 
 
 def coefficients(model: Model, purpose: str) -> tuple[list[str], NDArray, NDArray]:
     """Return the terms' names, their coefficients with a row for each logit, and the intercepts."""
-    names, coefs, intercepts = zip(
-        *(p.coefficients(model.features, model.pools) for p in model.pools), strict=True
-    )
-    matrix, shifts = model.calibration.linear_form(purpose)
+    names, coefs, intercepts = zip(*terms_by_pool(model), strict=True)
+    matrix, shifts = model.link.linear_form(purpose)
     coef = matrix @ np.array(coefs)
-    if (offset := model.offset) is not None:
-        term = offset.column - sum(j < offset.column for j in model.schema.categories)
-        coef[0 if model.is_binary else model.event, term] = offset.sign
+    if (j := model.roles.offset) is not None:
+        term = j - sum(other < j for other in model.schema.categories)
+        coef[:, term] = model.link.toward(model.event)
     return names[0], coef, matrix @ np.array(intercepts) + shifts
+
+
+def terms_by_pool(model: Model) -> list[tuple[list[str], NDArray, float]]:
+    """Return each pool's names, coefficients and intercept, before the link."""
+    linear = [pool for pool in model.pools if isinstance(pool, SumOfTerms)]
+    if not linear:
+        raise AttributeError('Coefficients need logistic members: use estimator="logistic".')
+    return [pool.coefficients(model.features, model.pools) for pool in linear]
 
 
 def describe_column(model: Model, j: int) -> str:
@@ -70,7 +69,7 @@ def describe_column(model: Model, j: int) -> str:
 
 
 def _by_class(model: Model, block: Block) -> list:
-    matrix, intercepts = model.calibration.linear_form("Contributions")
+    matrix, intercepts = model.link.linear_form("Contributions")
     own = [pool.contributions(block) for pool in model.pools]
     if model.expansion.columns:
         own = [np.c_[model.expansion.credited(part[:, :-1]), part[:, -1]] for part in own]
@@ -79,8 +78,9 @@ def _by_class(model: Model, block: Block) -> list:
         for row, intercept in zip(matrix, intercepts, strict=True)
     ]
     if (offset := model.offset) is not None:
-        n_rows, k = block.shape[0], 0 if model.is_binary else model.event
-        entries = (offset(block), np.full(n_rows, offset.column), np.arange(n_rows + 1))
-        known = sparse.csr_matrix(entries, parts[k].shape)
-        parts[k] = parts[k] + (known if sparse.issparse(block) else known.toarray())
+        n_rows, toward = block.shape[0], model.link.toward(model.event)
+        [k] = np.flatnonzero(toward)
+        entries = (toward[k] * offset(block), np.full(n_rows, offset.column), np.arange(n_rows + 1))
+        added = sparse.csr_matrix(entries, parts[k].shape)
+        parts[k] = parts[k] + (added if sparse.issparse(block) else added.toarray())
     return parts

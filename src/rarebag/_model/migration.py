@@ -60,6 +60,10 @@ def from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     model = dict(state["_model"])
     found = model.pop("findings", {"time": None, "together": [], "unused": []})
     offset = model.pop("offset_column", None)
+    pool, model["link"] = model.pop("pool"), model.pop("calibration")
+    model["pools"] = pool.get("pools", [pool])
+    if "pools" in pool:
+        model["link"] = model["link"] | {"of_logs": pool["pools"][0]["part"] == "classifiers"}
     model["together"] = found["together"]
     model["roles"] = {
         "part": "roles",

@@ -43,14 +43,14 @@ class Profile:
     time_columns: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, model: Any, sample: Any, event_label: bool) -> Self:
+    def of(cls, model: Any, sample: Any) -> Self:
         """Summarise a weighted sample of the training rows."""
-        rows = evenly_thinned(sample, event_label, _SAMPLE_EVENTS, _SAMPLE_ROWS)
-        weight, is_event = rows.weight / rows.weight.sum(), rows.y == event_label
+        rows = evenly_thinned(sample, events=_SAMPLE_EVENTS, others=_SAMPLE_ROWS)
+        weight, is_event = rows.weight / rows.weight.sum(), rows.y
         schema, event_weight = model.schema, weight[is_event]
         importances = model.importances()
-        if model.offset_column is not None:
-            importances[model.offset_column] = importances.max()
+        if model.roles.offset is not None:
+            importances[model.roles.offset] = importances.max()
         columns = np.argsort(-importances, kind="stable")
         columns = columns[~np.isin(columns, schema.unread)][:_MOST_COLUMNS]
 
@@ -67,7 +67,7 @@ class Profile:
         added = enumerate(model.expansion.sources, schema.n_features)
         time_columns = [] if time is None else [time, *(j for j, own in added if own == time)]
         block = with_missing(unseen_as_read(schema, block), time_columns)
-        scores = model.pool.score(block).reshape(len(weight), -1)
+        scores = model.scores(block).reshape(len(weight), -1)
         score_cuts = _cuts(scores)
         return cls(
             columns=columns,

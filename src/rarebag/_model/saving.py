@@ -11,12 +11,12 @@ from rarebag._learners.time_effect import TimeEffect
 from rarebag._learners.trees import Forest
 from rarebag._learners.trees.derived.columns import Derived
 from rarebag._learners.trees.trees import Member, Trees
-from rarebag._model.calibration import Calibration
-from rarebag._model.classes import ClassPools, Softmax
+from rarebag._model.logit_link import LogitLink
 from rarebag._model.maps import Isotonic
 from rarebag._model.migration import from_format_1, from_format_2
 from rarebag._model.model import Model
 from rarebag._model.profile import Profile
+from rarebag._model.softmax_link import SoftmaxLink
 from rarebag._prior import Sigmoid
 from rarebag._saving import SavingMixin
 from rarebag._survey import ColumnRoles
@@ -37,11 +37,10 @@ _PARTS = {
     "linear": LinearPool,
     "design": LinearDesign,
     "classifiers": ClassifierPool,
-    "class pools": ClassPools,
-    "calibration": Calibration,
+    "calibration": LogitLink,
     "sigmoid": Sigmoid,
     "isotonic": Isotonic,
-    "softmax": Softmax,
+    "softmax": SoftmaxLink,
 }
 
 

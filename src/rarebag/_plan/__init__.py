@@ -1,29 +1,27 @@
 """Decide which rows each member trains and validates on, and with what weights."""
 
+from rarebag._plan.assignment import Assignment, assign_rows
 from rarebag._plan.folds import Folds, consecutive_folds, random_folds
-from rarebag._plan.layout import (
-    FEW_EVENTS,
-    MAX_MEMBERS,
-    WEAK_SIGNAL,
-    Layout,
-    Settings,
-    choose_layout,
-)
+from rarebag._plan.holdout import FoldHoldout, Holdout, ValidationHoldout
 from rarebag._plan.membership import Membership
-from rarebag._plan.plan import Plan, make_plan
+from rarebag._plan.plan import FEW_EVENTS, WEAK_SIGNAL, Abilities, Plan, make_plan
 from rarebag._plan.samples import Sample, evenly_thinned, first_sample, working_sample
+from rarebag._plan.settings import Settings
 
 __all__ = [
     "FEW_EVENTS",
-    "MAX_MEMBERS",
     "WEAK_SIGNAL",
+    "Abilities",
+    "Assignment",
+    "FoldHoldout",
     "Folds",
-    "Layout",
+    "Holdout",
     "Membership",
     "Plan",
     "Sample",
     "Settings",
-    "choose_layout",
+    "ValidationHoldout",
+    "assign_rows",
     "consecutive_folds",
     "evenly_thinned",
     "first_sample",

@@ -36,14 +36,14 @@ def first_sample(target: Target, fewest_majority: int, rng: np.random.Generator)
     rows = merge_rows(*drawn)
     weight = target.weight_of(rows)
     for side in (target.events, target.majority):
-        weight[side[rows]] *= target.mass(side) / weight[side[rows]].sum()
+        weight[side[rows]] *= target.total_weight(side) / weight[side[rows]].sum()
     return Sample(rows, target.y[rows], weight)
 
 
-def evenly_thinned(sample: Data, event: bool, most_events: int, most_others: int) -> Data:
-    """Keep evenly spaced rows of each class, weighted to stand for the rest."""
+def evenly_thinned(sample: Data, *, events: int, others: int) -> Data:
+    """Keep at most so many evenly spaced rows of each class, weighted to stand for the rest."""
     kept, weight = np.zeros(len(sample.y), bool), sample.weight.copy()
-    for side, most in ((sample.y == event, most_events), (sample.y != event, most_others)):
+    for side, most in ((sample.y, events), (~sample.y, others)):
         rows = np.flatnonzero(side)
         rows = rows[np.arange(min(most, len(rows))) * len(rows) // min(most, len(rows))]
         kept[rows] = True
@@ -52,14 +52,14 @@ def evenly_thinned(sample: Data, event: bool, most_events: int, most_others: int
 
 
 def working_sample(
-    target: Target, pilot_scores: NDArray | None, n_hard: int, n_thin: int, rng: np.random.Generator
+    target: Target, pilot_scores: NDArray | None, n_hard: int, n_easy: int, rng: np.random.Generator
 ) -> tuple[NDArray, Sample]:
-    """Return a mask of the events and hard rows, and those with about `n_thin` of the others."""
-    shared, risk = target.events.copy(), None
+    """Return a mask of the events and hard rows, and those with about `n_easy` of the others."""
+    shared = target.events.copy()
     if pilot_scores is not None:
-        risk = pilot_scores if target.event_label else np.negative(pilot_scores)
-        shared[target.majority] = _highest(risk[target.majority], min(n_hard, target.n_majority))
-    return shared, _with_thin_draw(target, shared, risk, n_thin, rng)
+        n_hard = min(n_hard, target.n_majority)
+        shared[target.majority] = _highest(pilot_scores[target.majority], n_hard)
+    return shared, _with_easy_rows(target, shared, pilot_scores, n_easy, rng)
 
 
 def _highest(values: NDArray, count: int) -> NDArray:
@@ -69,12 +69,12 @@ def _highest(values: NDArray, count: int) -> NDArray:
     return chosen
 
 
-def _with_thin_draw(
+def _with_easy_rows(
     target: Target, shared: NDArray, risk: NDArray | None, size: int, rng: np.random.Generator
 ) -> Sample:
     easy = target.majority & ~shared
     n_easy = np.count_nonzero(easy)
-    if size > 0.7 * n_easy:
+    if size > 0.7 * n_easy:  # a draw would save little, and add noise
         rows = np.flatnonzero(shared | easy)
         return Sample(rows, target.y[rows], target.weight_of(rows))
     risk = np.zeros(n_easy, np.float32) if risk is None else risk[easy]

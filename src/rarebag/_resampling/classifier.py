@@ -1,7 +1,6 @@
 """Any classifier behind any sampler, with its probabilities repaired."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
 
-from rarebag._data import Outcomes, Schema, find_event, read_outcomes
+from rarebag._data import Outcomes, Schema, read_outcomes
 from rarebag._estimator import RiskClassifier
 from rarebag._learners.generic import ClassifierPool, refuse_class_weights, refuse_frozen, seeded
-from rarebag._model import CALIBRATORS, Calibration, Model
+from rarebag._model import CALIBRATORS, LogitLink, Model
 from rarebag._prior import Sigmoid
 from rarebag._resampling.fitting import Draws
 from rarebag._resampling.samplers import is_uniform, steps_of
@@ -128,9 +127,7 @@ class ResampledClassifier(MetaEstimatorMixin, RiskClassifier):
                 f"Only binary classification is supported. y has {len(classes)} classes: use "
                 "BalancedBaggingCorrected, or wrap this model in OneVsRestClassifier."
             )
-        calibration = Calibration(Sigmoid(), outcomes.rates[1])
-        calibration = calibration.at_prevalence(self.prevalence, classes, self.pos_label)
-        event = find_event(self.pos_label, classes, calibration.rates_in_use)
+        event = outcomes.event(self.pos_label, self.prevalence)
 
         draws = Draws(self.estimator, sampler, X, outcomes, rng)
         if correction in CALIBRATORS:
@@ -143,7 +140,8 @@ class ResampledClassifier(MetaEstimatorMixin, RiskClassifier):
 
         # Nothing is stored before this point, so a failed refit leaves the old model whole.
         pool = ClassifierPool(np.zeros(1), [draw.estimator], [draw.resolution])
-        self._model = Model(schema, classes, event, pool, replace(calibration, curve=curve))
+        model = Model(schema, classes, event, [pool], LogitLink(curve, outcomes.rates[1]))
+        self._model = model.at_prevalence(self.prevalence, self.pos_label)
         self._record = draw.rows, draw.sampler
         self._sampler = clone(draw.sampler)
         self.correction_, self.offset_ = correction, draw.offset if correction == "prior" else None
@@ -207,9 +205,9 @@ class ResampledClassifier(MetaEstimatorMixin, RiskClassifier):
 
     def _copy(self, model: Model, **params: Any) -> Self:
         other = super()._copy(model, **params)
-        if model.calibration.curve is not self._model.calibration.curve:  # type: ignore[union-attr]
-            is_line = isinstance(model.calibration.curve, Sigmoid)  # type: ignore[union-attr]
-            other.correction_, other.offset_ = "sigmoid" if is_line else "isotonic", None
+        if model.link.curve is not self._model.link.curve:  # type: ignore[attr-defined]
+            is_sigmoid = isinstance(model.link.curve, Sigmoid)  # type: ignore[attr-defined]
+            other.correction_, other.offset_ = "sigmoid" if is_sigmoid else "isotonic", None
         elif params.get("prevalence") is not None and self.correction_ is None:
             raise ValueError("with_prevalence needs corrected scores, but correction is None.")
         return other

@@ -48,20 +48,20 @@ class Draws:
 
     def __post_init__(self) -> None:
         self.target = self.outcomes.target()
-        self.mass = self.target.weight_of(np.arange(len(self.target.y)))
+        self.row_weight = self.target.weight_of(np.arange(len(self.target.y)))
 
     def fit(self, train: NDArray | None = None) -> Draw:
         """Resample some rows, or else all that count, and fit a clone on them."""
-        target, mass, classes = self.target, self.mass, self.outcomes.classes
-        train = np.flatnonzero(mass) if train is None else train
-        X = self.X if len(train) == len(mass) else take_rows(self.X, train)
+        target, row_weight, classes = self.target, self.row_weight, self.outcomes.classes
+        train = np.flatnonzero(row_weight) if train is None else train
+        X = self.X if len(train) == len(row_weight) else take_rows(self.X, train)
         sample = resample(sampler := clone(self.sampler), X, classes[self.outcomes.codes[train]])
         made_up, is_second = sample.rows < 0, sample.y == classes[1]
         if is_second.all() or not is_second.any():
             raise ValueError(f"{type(sampler).__name__} left one class only. Use a milder sampler.")
         rows = np.where(made_up, -1, train[sample.rows])
-        class_mean = [mass[train][target.y[train] == side].mean() for side in (False, True)]
-        weight = np.where(made_up, np.take(class_mean, is_second), mass[rows])
+        class_mean = [row_weight[train][target.y[train] == side].mean() for side in (False, True)]
+        weight = np.where(made_up, np.take(class_mean, is_second), row_weight[rows])
         estimator = fit_with(
             seeded(self.estimator, self.rng),
             *(sample.X, sample.y, None if target.weight is None else weight),
@@ -75,7 +75,7 @@ class Draws:
         train, held = hold_out(self.target, 4, self._generator())
         draw, y = self.fit(train), self.target.y[held]
         # The curve must stand for the rate of all rows, which is not quite the holdout's.
-        weight = weights_at_rate(y, self.mass[held], self.target.rate)
+        weight = weights_at_rate(y, self.row_weight[held], self.target.rate)
         return draw, CALIBRATORS[method](draw.scores(take_rows(self.X, held)), y, weight)
 
     def with_checked_prior(self) -> tuple[Draw, Sigmoid, str]:
@@ -96,32 +96,32 @@ class Draws:
         rows, y, weight = first_sample(target, _CHECK_ROWS, rng)
         scores = np.empty(len(rows))
         for k in range(n_folds):
-            other = self.fit(np.flatnonzero((fold != k) & (self.mass > 0)))
+            other = self.fit(np.flatnonzero((fold != k) & (self.row_weight > 0)))
             if (held := fold[rows] == k).any():
                 scores[held] = other.scores(take_rows(self.X, rows[held])) - other.offset
-        line = fit_sigmoid(scores, y, weight)
-        if _is_good_enough(scores, line, y, weight):
+        platt = fit_sigmoid(scores, y, weight)
+        if _is_good_enough(scores, platt, y, weight):
             return draw, closed_form, "prior"
         # The draw itself has met few of the majority rows, so they show its level on new rows.
         is_new = target.majority[rows] & ~np.isin(rows, draw.rows)
         if np.count_nonzero(is_new) > np.count_nonzero(target.majority[rows]) / 2:
             own = draw.scores(take_rows(self.X, rows[is_new])) - draw.offset
-            sign = 1 if target.event_label else -1
-            level = np.average(expit(sign * line(scores[is_new])), weights=weight[is_new])
+            sign = target.sign
+            level = np.average(expit(sign * platt(scores[is_new])), weights=weight[is_new])
             level = float(np.clip(level, 1e-12, 1 - 1e-12))
-            line = sigmoid_with_mean(
-                line.slope, own, weight[is_new], level if sign > 0 else 1 - level
+            platt = sigmoid_with_mean(
+                platt.slope, own, weight[is_new], level if sign > 0 else 1 - level
             )
-        return draw, Sigmoid(line.slope, line(-draw.offset)), "sigmoid"
+        return draw, Sigmoid(platt.slope, platt(-draw.offset)), "sigmoid"
 
     def _generator(self) -> np.random.Generator:
         return np.random.default_rng(self.rng.randint(2**31 - 1))
 
 
-def _is_good_enough(scores: NDArray, line: Sigmoid, y: NDArray, weight: NDArray) -> bool:
+def _is_good_enough(scores: NDArray, platt: Sigmoid, y: NDArray, weight: NDArray) -> bool:
     """Tell whether held-out log-odds are about right as they are, in level and in loss."""
     counts = as_counts(y, weight)
-    gain = counts @ (log_losses(y, expit(scores)) - log_losses(y, expit(line(scores))))
+    gain = counts @ (log_losses(y, expit(scores)) - log_losses(y, expit(platt(scores))))
     sign = 1 if counts @ y < counts @ ~y else -1
     level = (counts @ expit(sign * scores)) / (counts @ (y == (sign > 0)))
     return bool(gain < 3 and abs(np.log(level)) < 0.05)

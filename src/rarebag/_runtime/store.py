@@ -13,13 +13,18 @@ from rarebag._data.matrix import CastMatrix, ColumnMatrix, Matrix, column_of
 
 
 class Data(NamedTuple):
-    """Rows to learn from. `y` is True for the second class."""
+    """Rows to learn from. `y` is True for events."""
 
     X: Any
     y: NDArray
     weight: NDArray
     fold: Any = None
     groups: Any = None
+    start: Any = None  # each row's log-odds before training, where they are not zero
+
+    def plus(self, scores: NDArray | float) -> Self:
+        """Return the rows with these scores added to their start."""
+        return self._replace(start=scores if self.start is None else self.start + scores)
 
     def where(self, keep: NDArray) -> Self:
         """Return some of the rows."""

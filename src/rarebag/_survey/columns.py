@@ -16,6 +16,7 @@ from rarebag._survey.time import has_times_of_day
 _SAME_RANKS = 0.9999  # the rank correlation at which a column is the time under another name
 _LEAST_FILL = 0.2  # of their range, for row numbers; a training split leaves holes in them
 _FEWEST_NUMBERED = 100  # rows; fewer amounts can be distinct and close by chance
+_EVIDENT, _CLEAR_RATIO = 3.0, 1.25  # standard errors, and a ratio of event rates
 _PROBED_ROWS = 300  # enough to rule out most columns cheaply
 
 
@@ -59,7 +60,7 @@ def assign_roles(
         close = columns[_rank_correlations(probe[:, columns], probe[:, time]) > 0.999]
         same = _rank_correlations(sample.X[:, close], sample.X[:, time]) > _SAME_RANKS
         roles.same_as_time += close[same].tolist()
-    if (n_rows := np.count_nonzero(counted)) >= _FEWEST_NUMBERED:
+    if (n_rows := int(counted.sum())) >= _FEWEST_NUMBERED:
         for j in columns[_could_number(probe[:, columns], n_rows)].tolist():
             if (
                 schema.kinds[j] == NUMBER
@@ -90,6 +91,24 @@ def choose_expansion(
         if j not in roles.unused:
             added.append(AddedColumn(j, CATEGORY, levels))
     return Expansion([column for column in added if column.source not in constrained])
+
+
+def telling_missing(schema: Schema, sample: Data, *, always: bool) -> list[int]:
+    """Return the category columns in which a missing value says what an unseen one does not."""
+    found, is_event = set(schema.gaps_apart), sample.y
+    for j in schema.categories:
+        if not (missing := np.isnan(sample.X[:, j])).any():
+            continue
+        observed, expected = (
+            np.count_nonzero(is_event) * np.average(missing[side], weights=sample.weight[side])
+            for side in (is_event, slice(None))
+        )
+        # A count's square root has a standard error of one half.
+        is_sure = abs(np.sqrt(observed) - np.sqrt(expected)) > _EVIDENT / 2
+        is_large = max(observed, expected) > _CLEAR_RATIO * min(observed, expected)
+        if always or (is_sure and is_large):
+            found.add(j)
+    return sorted(found)
 
 
 def _could_number(X: NDArray, n_rows: int) -> NDArray:

@@ -23,7 +23,7 @@ _LARGEST_REPEAT = 0.02  # of the rows; a more common key is a filler, such as al
 
 def find_repeats(store: RowStore, target: Target, sample: Data) -> NDArray | None:
     """Return each row's group, if events have copies that share their label."""
-    key = _find_key(sample, sample.y == target.event_label, target.n_majority)
+    key = _find_key(sample, target.n_majority)
     if key is None:
         return None
     groups = np.concatenate(store.scan(partial(_bucket, key))).astype(np.intp)
@@ -38,15 +38,15 @@ def _bucket(key: NDArray, block: Block) -> NDArray:
     return (hash_rows(comparable(block)[:, key]) % _KEY_BUCKETS).astype(np.uint32)
 
 
-def _find_key(sample: Data, is_event: NDArray, n_majority: int) -> NDArray | None:
+def _find_key(sample: Data, n_majority: int) -> NDArray | None:
     """Return the columns of `comparable` on which repeated rows agree, if there are such rows."""
-    if np.count_nonzero(is_event) < 2 * _FEWEST_KEYS:
+    if np.count_nonzero(sample.y) < 2 * _FEWEST_KEYS:
         return None
-    events = comparable(sample.X[is_event])
+    events = comparable(sample.X[sample.y])
     columns = _shared_columns(events)
     if not len(columns):
         return None
-    others = comparable(sample.X[~is_event])[:, columns]
+    others = comparable(sample.X[~sample.y])[:, columns]
     events = events[:, columns]
     # The fewer columns a key has, the fewer copies escape it by a slight difference.
     for size in sorted({min(size, len(columns)) for size in (1, 2, 4, 8, len(columns))}):

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from rarebag._data import hold_out, learn_schema, read_outcomes
-from rarebag._model import probabilities
+from rarebag._model.maps import probabilities
 from rarebag._runtime import Data, MemoryStore, openmp_threads
 
 TUNED_SETTINGS: dict[str, Any] = {"reg_lambda": 5, "colsample_bytree": 0.7, "verbose": -1}

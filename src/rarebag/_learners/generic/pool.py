@@ -1,6 +1,6 @@
 """A pool of arbitrary scikit-learn classifiers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +41,7 @@ class ClassifierPool(Pool):
 
     classifiers: list
     sizes: list[int]
+    sign: int = 1  # from the classifiers' log-odds to the pool's; -1 only during a fit
 
     reads_table = False
 
@@ -50,7 +51,9 @@ class ClassifierPool(Pool):
 
     def raw_scores(self, block: Any) -> NDArray:
         members = zip(self.classifiers, self.sizes, strict=True)
-        return np.array([log_odds(classifier, block, size) for classifier, size in members])
+        return self.sign * np.array(
+            [log_odds(classifier, block, size) for classifier, size in members]
+        )
 
     def score(self, block: Any) -> NDArray:
         each = (self.select(slice(k, k + 1)) for k in range(len(self.offsets)))
@@ -59,7 +62,10 @@ class ClassifierPool(Pool):
     def select(self, members: slice | NDArray) -> Self:
         kept = np.arange(len(self.offsets))[members].tolist()
         classifiers, sizes = ([own[k] for k in kept] for own in (self.classifiers, self.sizes))
-        return type(self)(self.offsets[kept], classifiers, sizes)
+        return type(self)(self.offsets[kept], classifiers, sizes, self.sign)
+
+    def negated(self) -> Self:
+        return replace(self, offsets=-self.offsets, sign=-self.sign)
 
     def importances(self) -> NDArray:
         return np.mean([classifier.feature_importances_ for classifier in self.classifiers], axis=0)

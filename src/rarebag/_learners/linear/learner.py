@@ -17,11 +17,13 @@ from rarebag._learners.linear.inference import infer
 from rarebag._learners.linear.pool import SLIGHT_PENALTY, LinearPool
 from rarebag._learners.linear.scaling import MOST_DENSE_TERMS, Scaling
 from rarebag._learners.linear.whole_table import MOST_TERMS, WholeTable
-from rarebag._learners.task import Task, known_log_odds
+from rarebag._learners.task import Task, offsets_of
 from rarebag._learners.training import Job, Training
 from rarebag._newton import FLAT, Prior, in_memory, log_loss, minimise
+from rarebag._plan import Abilities
 from rarebag._prior import Sigmoid, shift_to_rate
 from rarebag._runtime import Data
+from rarebag._survey import Reading
 
 _PLENTY = 15  # events for each coefficient, from which they need no shrinking
 _PENALTIES = (256.0, 64.0, 16.0, 4.0, 1.0, 0.25)
@@ -42,14 +44,13 @@ class Member(NamedTuple):
 class LinearLearner(Learner):
     """Fits the user's ``LogisticRegression`` as it is, or its own on a standardised design."""
 
-    can_share = flags_all_gaps = True
-    sample_rows = 30_000
-
     def __init__(self, instance: Any = None, overlay: Mapping[str, Any] | None = None) -> None:
         self.instance, self.given_penalty = instance, _read_penalty(overlay or {})
-        self.takes_added_columns = instance is None
+        self.reading = Reading(
+            added_columns=instance is None, missing_is_a_level=True, sample_rows=30_000
+        )
 
-    def prepare(self, task: Task, sample: Any) -> None:
+    def prepare(self, task: Task, sample: Any) -> Abilities:
         super().prepare(task, sample)
         schema = task.schema
         self.design = task.shared.get("design") or LinearDesign.outline(schema).fitted(
@@ -60,20 +61,20 @@ class LinearLearner(Learner):
         if self.instance is not None:
             _refuse_for_instance(task)
             self.design.flagged = self.design.flagged[:0]
-            return
+            return Abilities(ranks_rows=True)
         self.scaling = Scaling.of(self.design, self.unused, sample.X)
         self.penalty = self._penalty_in_advance()
         self.finishes = len(self.scaling.fitted) <= MOST_TERMS and not task.textbook
-        self._state_abilities()
-        self.least_penalties = self._penalties_by_level(sample) * self.validates
-        may_clip = self.validates and not task.one_of_many
+        tunes = self.penalty is None
+        self.least_penalties = self._penalties_by_level() * tunes
+        may_clip = tunes and not task.one_of_many
         self.clipped = self._clipped_scaling(sample) if may_clip else None
-
-    def _state_abilities(self) -> None:
-        """Set all that the fit asks of a learner and that depends on the table."""
-        self.can_thin = self.finishes and self.scaling.is_narrow
-        self.validates = self.penalty is None
-        self.calibrated = self.finishes and self.given_penalty is None and not self.validates
+        return Abilities(
+            ranks_rows=True,
+            starts_on_sample=self.finishes and self.scaling.is_narrow,
+            tunes_on_holdout=tunes,
+            is_calibrated=self.finishes and self.given_penalty is None and not tunes,
+        )
 
     def pilot(self, train: Data, job: Job, offsets: NDArray) -> LinearPool:
         if self.instance is not None:
@@ -91,7 +92,7 @@ class LinearLearner(Learner):
 
     def fit_members(self, training: Training) -> list[Member]:
         """Choose one penalty for all members, and whether to clip, by their held-out loss."""
-        if not training.validates:
+        if not training.plan.validates:
             return training.run(self.fit)
         plain = self._at_best_penalty(self.scaling, training)
         if self.clipped is None:
@@ -111,13 +112,12 @@ class LinearLearner(Learner):
             penalty=members[0].penalty,
         )
 
-    def finish(self, pool: Any, line: Sigmoid, training: Training, sample: Any) -> LinearPool:
+    def finish(self, pool: Any, platt: Sigmoid, training: Training, sample: Any) -> LinearPool:
         usual = np.ravel(sample.weight @ pool.design.expand(sample.X)) / sample.weight.sum()
         pool = replace(pool, usual=usual)
         if self.instance is None and self.finishes:
             pool = self._on_whole_table(pool, training)
-        toward_event = 1 if self.task.event_label else -1
-        return pool.with_typical_levels(self.task.schema, toward_event * line.slope)
+        return pool.with_typical_levels(self.task.schema, platt.slope)
 
     def _on_whole_table(self, pool: Any, training: Training) -> LinearPool:
         """Move the members' mean to the optimum on all rows, and estimate the true coefficients."""
@@ -187,7 +187,7 @@ class LinearLearner(Learner):
     ) -> list[Member]:
         """Return the member at each penalty. Each fit starts from the one before."""
         weight = train.weight / self.task.unit
-        offset = known_log_odds(self.task.offset, train.X)
+        offset = offsets_of(self.task.offset, train.X)
         at = in_memory(scaling(train.X), train.y, weight, offset, exact=scaling.is_narrow)
         coef = np.zeros(len(scaling.fitted) + 1)
         coef[-1] = shift_to_rate(offset, weight, np.average(train.y, weights=weight))
@@ -201,7 +201,7 @@ class LinearLearner(Learner):
                 continue
             coef, loss = minimise(at, coef, self._prior(scaling, penalty)), 0.0
             if valid is not None:
-                scores = held @ coef + known_log_odds(self.task.offset, valid.X)
+                scores = held @ coef + offsets_of(self.task.offset, valid.X)
                 loss = log_loss(scores, valid.y, valid.weight)
             path.append(Member(scaling.to_users_units(coef), scaling.design, penalty, loss))
         return path
@@ -223,7 +223,7 @@ class LinearLearner(Learner):
             signs[np.flatnonzero(sources == j)[:1]] = sign  # the number, and not its flag
         return Prior(np.append(np.maximum(penalty, self.least_penalties), FLAT), signs)
 
-    def _penalties_by_level(self, sample: Data) -> NDArray:
+    def _penalties_by_level(self) -> NDArray:
         """Return, by term, the penalty that the spread of a many-level column's rates calls for."""
         task = self.task
         by_column = np.zeros(task.schema.n_features)

@@ -1,6 +1,5 @@
 """A pool of logistic regressions, which is itself one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,8 +12,9 @@ from sklearn.utils import assert_all_finite
 
 from rarebag._data import Block, Schema, column_of
 from rarebag._data.column import NUMBER
+from rarebag._learners.forms import Estimates
 from rarebag._learners.linear.design import LinearDesign
-from rarebag._learners.pool import Estimates, Pool
+from rarebag._learners.pool import Pool
 from rarebag._learners.time_effect import TimeEffect
 
 SLIGHT_PENALTY = 0.05  # it keeps a level without events finite, and moves nothing else
@@ -75,6 +75,18 @@ class LinearPool(Pool):
 
     def with_time_effect(self, effect: TimeEffect) -> Self:
         return replace(self, time_effect=effect)
+
+    def negated(self) -> Self:
+        effect = self.time_effect
+        return replace(
+            self,
+            offsets=-self.offsets,
+            coefs=0.0 - self.coefs,  # which leaves no -0.0
+            intercepts=-self.intercepts,
+            time_effect=effect and replace(effect, values=-effect.values),
+            estimated=None if self.estimated is None else 0.0 - self.estimated,
+            training_rate=self.training_rate and 1 - self.training_rate,
+        )
 
     def select(self, members: slice | NDArray) -> Self:
         own = {name: getattr(self, name)[members] for name in ("offsets", "coefs", "intercepts")}
@@ -156,9 +168,9 @@ class LinearPool(Pool):
         return sparse.hstack([X, last], "csr") if sparse.issparse(X) else np.hstack([X, last])
 
     def to_logistic(
-        self, schema: Schema, pools: list, classes: NDArray, coefficients: Callable
+        self, schema: Schema, pools: list, classes: NDArray, coef: NDArray, intercept: NDArray
     ) -> Any:
-        (coef, intercept), terms = coefficients(), self.design.terms(schema)
+        terms = self.design.terms(schema)
         effects = [pool.time_effect for pool in _with_time_effect(pools).values()]
         for effect in effects:
             steps = (effect.ends.tolist(), effect.values.tolist())

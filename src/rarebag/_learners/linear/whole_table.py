@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from rarebag._data import Block
 from rarebag._learners.linear.scaling import Scaling
-from rarebag._learners.task import Offset, Task, known_log_odds
+from rarebag._learners.task import Offset, Task, offsets_of
 from rarebag._learners.training import Training
 from rarebag._newton import Local, Prior, gram, inverse, log_loss, minimise, quadratic_forms
 from rarebag._runtime import RowStore
@@ -70,7 +70,7 @@ class WholeTable:
     @classmethod
     def of(cls, training: Training, task: Task, n_terms: int) -> Self:
         """Return the rows of this fit."""
-        target, sample = training.plan.target, training.plan.sample
+        target, sample = training.assignment.target, training.assignment.sample
         n_rows = len(target.y)
         # A sparse product costs about three times as much for each value as a dense one.
         if n_rows * min(n_terms, training.store.row_values * 3) ** 2 <= _CHEAP:
@@ -143,7 +143,7 @@ def _sums(
         block, y, stands_for = (values[weight > 0] for values in (block, y, stands_for))
         cluster, weight = None if cluster is None else cluster[weight > 0], weight[weight > 0]
     X, coef = scaling.design.expand(block), scaling.to_users_units(coef)
-    scores = X @ coef[:-1] + coef[-1] + known_log_odds(offset, block)
+    scores = X @ coef[:-1] + coef[-1] + offsets_of(offset, block)
     p = expit(scores)
     residual, drawn = weight * (p - y), np.flatnonzero(stands_for)
     terms = scaling.terms(X if len(drawn) == len(y) else X[drawn])
@@ -178,7 +178,7 @@ def _leverage_sums(
     if not weight.all():
         block, weight = block[weight > 0], weight[weight > 0]
     terms: Any = scaling(block)
-    p = expit(terms @ coef + known_log_odds(offset, block))
+    p = expit(terms @ coef + offsets_of(offset, block))
     variance = p * (1 - p)
     leverage = weight * variance * quadratic_forms(terms, inverse_hessian)
     squares = terms.power(2) if sparse.issparse(terms) else terms**2

@@ -72,7 +72,7 @@ class Forest(Pool):
         for member in [*self.members, *map(Member, self.adjustments)]:
             member.trees.check(self.n_features + len(member.derived or ()))
             if any(len(table) != len(schema.categories[j]) + 2 for j, table in member.codes):
-                raise ValueError("its risk codes do not match its categories")
+                raise ValueError("its target encodings do not match its categories")
 
     def select(self, members: Any) -> Self:
         kept = np.arange(len(self.members))[members]
@@ -82,6 +82,11 @@ class Forest(Pool):
 
     def weighted(self, weights: NDArray) -> Self:
         return replace(self, weights=weights)
+
+    def negated(self) -> Self:
+        members = [replace(member, trees=member.trees.scaled(-1)) for member in self.members]
+        adjustments = [trees.scaled(-1) for trees in self.adjustments]
+        return replace(self, offsets=-self.offsets, members=members, adjustments=adjustments)
 
     def with_time_effect(self, effect: TimeEffect) -> Self:
         count = np.ceil(effect.shares * POPULATION).astype(np.int64).clip(1)
@@ -129,12 +134,12 @@ class Forest(Pool):
         X[:, own] = np.where(np.abs(X[:, own]) <= ZERO, np.nan, X[:, own])
         return X
 
-    def to_lightgbm(self, schema: Schema, pools: list, lines: list[Sigmoid]) -> lightgbm.Booster:
+    def to_lightgbm(self, schema: Schema, pools: list, platts: list[Sigmoid]) -> lightgbm.Booster:
         names = list(schema.headers or (f"Column_{j}" for j in range(self.n_features)))
         classes = []
-        for pool, line in zip(pools, lines, strict=True):
-            trees = pool._plain_trees().scaled(line.slope)
-            trees.value[: trees.leaf_start[1]] += line(-pool._mean_offset)
+        for pool, platt in zip(pools, platts, strict=True):
+            trees = pool._plain_trees().scaled(platt.slope)
+            trees.value[: trees.leaf_start[1]] += platt(-pool._mean_offset)
             classes.append(self._with_derived_from(len(names), trees))
             names += [name for derived in pool._derived for name in derived.names(names)]
         return to_booster(classes, names, schema)

@@ -53,10 +53,16 @@ class Trees:
         n = len(feature)
         children = np.column_stack([np.append(np.arange(1, n), -1), ~np.arange(1, n + 1)])
         return cls(
-            *(np.array([n], np.int32), np.array(feature, np.int32), np.array(threshold, float)),
-            *(np.array(kind, np.uint8), np.zeros(n), children.astype(np.int32)),
-            *(np.empty(0, np.int64), np.empty(0, np.uint32)),
-            *(np.array([0.0, *value]), np.array([10**8, *[1] * n])),
+            n_splits=np.array([n], np.int32),
+            feature=np.array(feature, np.int32),
+            threshold=np.array(threshold, float),
+            kind=np.array(kind, np.uint8),
+            gain=np.zeros(n),
+            children=children.astype(np.int32),
+            set_sizes=np.empty(0, np.int64),
+            words=np.empty(0, np.uint32),
+            value=np.array([0.0, *value]),
+            count=np.array([10**8, *[1] * n]),  # hardly any row goes right
         )
 
     @classmethod
@@ -187,9 +193,9 @@ class Trees:
 class Member:
     """One boosted model, whose features are the table's columns.
 
-    It splits some category columns by risk code. `codes` has each such column's position, and a
-    table with the code of each level, then of unseen values, then of gaps. Features past
-    the table's columns are those of `derived`.
+    It splits some category columns by target encoding. `codes` has each such column's position,
+    and a table with the code of each level, then of unseen values, then of missing ones. Features
+    past the table's columns are those of `derived`.
     """
 
     trees: Trees
@@ -208,7 +214,7 @@ class Member:
             on_column = (trees.feature == column) & (trees.kind & CATEGORICAL == 0)
             for threshold in np.unique(trees.threshold[on_column]):
                 splits = np.flatnonzero(on_column & (trees.threshold == threshold))
-                # LightGBM sends gaps right, so the set is whichever side they are not on.
+                # LightGBM sends missing values right, so the set is whichever side they are not on.
                 in_set = np.append((table[:-1] <= threshold) != (table[-1] <= threshold), False)
                 in_set[-1] = not in_set.any()  # a code that never occurs, since none may be empty
                 in_set = np.append(in_set, np.zeros(-len(in_set) % 32, bool))

@@ -46,7 +46,7 @@ def map_partitions(model: Any, function: Callable, X: Any) -> Array:
 def _example(model: Any, X: Any) -> Any:
     """Check the columns, and return a row that shows the shape and type of the output."""
     is_array = isinstance(X, Array)
-    if not model.pool.reads_table:  # it may refuse a row that is made up
+    if not model.reads_table:  # it may refuse a row that is made up
         heads = (part.compute() for part in (X.blocks if is_array else X.partitions))
         return model.read(next(head for head in heads if head.shape[0])[:1])
     row = np.zeros((1, model.features.n_features))

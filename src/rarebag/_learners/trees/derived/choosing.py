@@ -33,13 +33,17 @@ class Kind(NamedTuple):
     random_cuts: bool = False  # every other phase of its boosting has random thresholds
 
 
-KINDS_FOR_SMALL_TABLES = (Kind(random_cuts=True), Kind(pairs=True), Kind(True, True, True))
+KINDS_FOR_SMALL_TABLES = (
+    Kind(random_cuts=True),
+    Kind(pairs=True),
+    Kind(pairs=True, projections=True, random_cuts=True),
+)
 KINDS_FOR_LARGE_TABLES = (Kind(), Kind(pairs=True))  # the others cost time there, and gain nothing
 
 
 def derive(train: Data, task: Task, kind: Kind, first_fit: Callable) -> Derived:
     """Return the derived columns. `first_fit` gives some rows' residuals and the columns' gains."""
-    rows = evenly_thinned(train, task.event_label, _EVENTS, _OTHERS)
+    rows = evenly_thinned(train, events=_EVENTS, others=_OTHERS)
     weight = rows.weight.copy()
     for side in (rows.y, ~rows.y):
         weight[side] /= weight[side].mean()
@@ -84,8 +88,8 @@ def _best_pairs(
         apply_formulas(formulas, columns_as_rows(X, columns), values)
     order = np.argsort(np.nan_to_num(values, nan=np.inf), axis=1)
     values = np.take_along_axis(values, order, axis=1)
-    left, mass = (own.astype(np.float32)[order].cumsum(axis=1) for own in (residual, curve))
-    gains = left**2 / (mass + 1) + (left[:, -1:] - left) ** 2 / (mass[:, -1:] - mass + 1)
+    left, hessian = (own.astype(np.float32)[order].cumsum(axis=1) for own in (residual, curve))
+    gains = left**2 / (hessian + 1) + (left[:, -1:] - left) ** 2 / (hessian[:, -1:] - hessian + 1)
     gains = np.where(values[:, :-1] < values[:, 1:], gains[:, :-1], 0).max(axis=1)
     best = formulas[np.argsort(-gains, kind="stable")[: min(_PAIRS, len(formulas) // 2 + 1)]]
     return [(op, columns[a], columns[b]) for op, a, b in best.tolist()]

@@ -93,7 +93,7 @@ def apply_formulas(formulas: NDArray, X: NDArray, out: NDArray) -> None:
 
 
 def squashed(X: NDArray, centre: NDArray, scale: NDArray) -> NDArray:
-    """Put columns on one scale, with their tails pulled in and their gaps at the centre."""
+    """Put columns on one scale, with their tails pulled in and missing values at the centre."""
     X = np.clip((X - centre) / scale, -1e9, 1e9)
     X[np.isnan(X)] = 0
     return X / np.sqrt(1 + X * X / 9)

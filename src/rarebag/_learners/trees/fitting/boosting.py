@@ -1,34 +1,20 @@
 """Run LightGBM's boosting loop for one model."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import lightgbm
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import entr
 
 from rarebag._learners.training import Job
 from rarebag._learners.trees.fitting.recipe import ROUNDS_PER_PHASE, Recipe
-from rarebag._runtime import openmp_threads
+from rarebag._runtime import Data, openmp_threads
 
 _LEAST_GAIN = 2.5e-4  # of a constant's loss; on separable data it would fall for ever
 _BIN_ROWS = 2000
 
 
-class Rows(NamedTuple):
-    """Rows as LightGBM takes them. `start` is each row's score before the first tree."""
-
-    X: Any
-    y: NDArray
-    weight: NDArray
-    start: Any
-
-    def plus(self, scores: NDArray | float) -> "Rows":
-        """Return the rows with these scores added to their start."""
-        return self._replace(start=scores if self.start is None else self.start + scores)
-
-
-def boost(recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, job: Job) -> str:
+def boost(recipe: Recipe, train: Data, valid: Data | None, categorical: list, job: Job) -> str:
     """Return the model's text.
 
     The trees grown while waiting for a gain are kept: averaging removes noise, so the pool is
@@ -96,17 +82,17 @@ def _is_mostly_zero(X: Any) -> bool:
     return bool(np.count_nonzero(some) < some.size / 4)
 
 
-def _bins(train: Rows, params: dict, categorical: list) -> lightgbm.Dataset | None:
+def _bins(train: Data, params: dict, categorical: list) -> lightgbm.Dataset | None:
     """Return bins from a few rows, half of them events, so that no flag on events is missed."""
     if len(train.y) < 2 * _BIN_ROWS:
         return None
     sides = (np.flatnonzero(train.y == side) for side in (False, True))
     rows = np.sort(np.concatenate([own[:: -(-2 * len(own) // _BIN_ROWS)] for own in sides]))
-    few = Rows(train.X[rows], train.y[rows], train.weight[rows], None)
+    few = Data(train.X[rows], train.y[rows], train.weight[rows])
     return _dataset(few, params, categorical_feature=categorical)
 
 
-def _dataset(rows: Rows, params: dict, **options: Any) -> lightgbm.Dataset:
+def _dataset(rows: Data, params: dict, **options: Any) -> lightgbm.Dataset:
     weight = None if (rows.weight == 1).all() else rows.weight
     start = rows.start
     if start is not None and params["objective"] == "binary":

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebag._learners.task import Task
-from rarebag._learners.trees.fitting.boosting import Rows
 from rarebag._learners.trees.fitting.recipe import Recipe
 from rarebag._learners.trees.fitting.view import View
 from rarebag._newton import log_loss
+from rarebag._runtime import Data
 
 LEAST_GAIN = 0.002  # of the held-out loss, for trees that make every prediction slower
 N_SCOUTS = 2  # members that try first; the others follow only if these gain
@@ -52,7 +52,7 @@ def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
     return recipe._replace(params=recipe.params | params, schedule=None, patience=10)
 
 
-def pooled_gain(held_out: Rows, change: NDArray) -> float:
+def pooled_gain(held_out: Data, change: NDArray) -> float:
     """Return the share of loss that a change of scores saves, once a pool has averaged it.
 
     Half the change stands for the pool's: it keeps most of the signal, and a quarter of the noise.

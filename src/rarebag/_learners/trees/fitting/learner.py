@@ -21,7 +21,7 @@ from rarebag._learners.trees.derived.choosing import (
 )
 from rarebag._learners.trees.export import model_text
 from rarebag._learners.trees.fitting import interactions, parameters
-from rarebag._learners.trees.fitting.boosting import Rows, boost
+from rarebag._learners.trees.fitting.boosting import boost
 from rarebag._learners.trees.fitting.recipe import (
     PILOT,
     Recipe,
@@ -34,9 +34,10 @@ from rarebag._learners.trees.fitting.view import View
 from rarebag._learners.trees.forest import Forest
 from rarebag._learners.trees.scoring.scorer import scorer_for
 from rarebag._learners.trees.trees import Member, Trees
-from rarebag._plan import WEAK_SIGNAL
+from rarebag._plan import WEAK_SIGNAL, Abilities
 from rarebag._prior import Sigmoid, shift_to_rate
 from rarebag._runtime import Data
+from rarebag._survey import Reading
 
 _SMALL_TABLE = 100_000
 
@@ -52,24 +53,21 @@ class Grown(NamedTuple):
 class TreeLearner(Learner):
     """Boosts each member on its own dataset. Bins that differ make a smoother pool."""
 
-    can_share = can_resume = True
-
-    def __init__(self, instance: Any, overlay: Mapping[str, Any] | None, derives: bool) -> None:
+    def __init__(self, instance: Any, overlay: Mapping[str, Any] | None, *, derives: bool) -> None:
         self.is_instance = instance is not None
         if instance is None:
             self.params = parameters.of_overlay(overlay or {})
         else:
             self.params = parameters.of_instance(instance)
-        self.can_stop = self.can_thin = parameters.can_stop(self.params)
         self.derives = derives
-        self.takes_added_columns = not parameters.counts_on_positions(self.params)
+        self.reading = Reading(added_columns=not parameters.counts_on_positions(self.params))
         if derives and parameters.counts_on_positions(self.params):
             raise ValueError(
                 "derive_features adds columns, so it cannot go with LightGBM parameters that list "
                 "the columns, or with linear_tree. For monotonic constraints, use monotonic_cst."
             )
 
-    def prepare(self, task: Task, sample: Data | None) -> None:
+    def prepare(self, task: Task, sample: Data | None) -> Abilities:
         super().prepare(task, sample)
         parameters.check_task(self.params, task)
         self.is_small = task.n_rows < _SMALL_TABLE
@@ -81,6 +79,14 @@ class TreeLearner(Learner):
         self.encodes = not (self.as_given or parameters.sets_categories(self.params))
         listed = parameters.categorical_columns(self.params, task.schema)
         self.categorical = [] if self.encodes else sorted({*listed, *task.unordered_levels})
+        can_stop = parameters.can_stop(self.params)
+        return Abilities(
+            ranks_rows=True,
+            stops_early=can_stop,
+            starts_on_sample=can_stop,
+            resumes=True,
+            n_views=self.n_views,
+        )
 
     def pilot(self, train: Data, job: Job, offsets: NDArray) -> Forest:
         view = View.learn(train, self.task, job, encodes=True, in_place=False)
@@ -93,15 +99,17 @@ class TreeLearner(Learner):
         if self.derives:
             kind = self.kinds[job.index % self.n_views]
             view.derived = derive(train, self.task, kind, partial(self._first_fit, job))
-        recipe = self._recipe(view, valid is not None, job)
+        recipe = self._recipe(view, job, stops=valid is not None)
         rows, held, job = self._set_up(view, train, valid, job)
         return Grown(view, *_grow(recipe, rows, held, self._categorical_in(view), job))
 
     def fit_members(self, training: Training) -> list:
         """Boost on target-encoded categories; then on their levels, if held-out rows gain."""
         members = training.run(self.fit)
-        n_members = training.plan.layout.n_members
-        can_extend = self.encodes and not self.in_place and training.validates and n_members > 1
+        n_members = training.plan.n_members
+        can_extend = (
+            self.encodes and not self.in_place and training.plan.validates and n_members > 1
+        )
         if not (can_extend and (native := interactions.common_levels(self.task))):
             return members
         extend, numbers = partial(self._with_interactions, native), range(len(members))
@@ -114,14 +122,14 @@ class TreeLearner(Learner):
         return [member for member, _ in trials]
 
     def resume(self, train: Data, valid: Data | None, job: Job) -> Grown:
-        recipe = self._recipe(job.resumes.view, valid is not None, job)
+        recipe = self._recipe(job.resumes.view, job, stops=valid is not None)
         return self._boost_on(job.resumes, recipe, train, valid, job)[0]
 
     def _with_interactions(
         self, native: dict[int, NDArray], train: Data, valid: Data, job: Job
     ) -> tuple[Grown, float]:
         view = replace(job.resumes.view, native=native)
-        recipe = interactions.interaction_recipe(self._recipe(view, True, job), view)
+        recipe = interactions.interaction_recipe(self._recipe(view, job, stops=True), view)
         recipe = recipe.overlaid(self._own_params(view, job))
         return self._boost_on(job.resumes._replace(view=view), recipe, train, valid, job)
 
@@ -145,7 +153,7 @@ class TreeLearner(Learner):
 
     def _set_up(
         self, view: View, train: Data, valid: Data | None, job: Job
-    ) -> tuple[Rows, Rows | None, Job]:
+    ) -> tuple[Data, Data | None, Job]:
         if parameters.depends_on_threads(self.params):
             job = replace(job, n_threads=1)
         unit = 1.0 if self.as_given else self.task.unit
@@ -162,8 +170,8 @@ class TreeLearner(Learner):
         members = [own.view.member(own.trees, own.parameters, width) for own in members]
         return Forest(offsets, members, width, by_splits)
 
-    def finish(self, pool: Any, line: Sigmoid, training: Training, sample: Any) -> Forest:
-        return pool if self.as_given else with_typical_rows(pool, line, sample, self.task)
+    def finish(self, pool: Any, platt: Sigmoid, training: Training, sample: Any) -> Forest:
+        return pool if self.as_given else with_typical_rows(pool, platt, sample, self.task)
 
     def _first_fit(self, job: Job, rows: Data) -> tuple[NDArray, NDArray, NDArray]:
         """Return a quick model's residuals and curvature on these rows, and its columns' gains."""
@@ -187,6 +195,8 @@ class TreeLearner(Learner):
             params["seed"] = job.seed
         if job.reweighted and "min_data_in_leaf" in params:
             params = with_leaf_size_as_hessian(params, task)
+        if given := params.get("monotone_constraints"):  # they speak of classes_[1]
+            params["monotone_constraints"] = [task.sign * way for way in given]
         if task.monotone:
             signs = [task.monotone.get(j, 0) for j in view.columns]
             params["monotone_constraints"] = signs + [0] * (view.width - len(signs))
@@ -194,7 +204,7 @@ class TreeLearner(Learner):
             params["num_iterations"] = len(job.earlier.trees)
         return params
 
-    def _recipe(self, view: View, stops: bool, job: Job) -> Recipe:
+    def _recipe(self, view: View, job: Job, *, stops: bool) -> Recipe:
         task, params = self.task, self._own_params(view, job)
         if view.native:
             params |= interactions.CATEGORY_SPLITS
@@ -208,13 +218,13 @@ class TreeLearner(Learner):
         recipe = member_recipe(task, variant, stops, slow=slow, random_cuts=random_cuts)
         return recipe.overlaid(params)
 
-    def _rows(self, X: Any, data: Data, unit: float) -> Rows:
+    def _rows(self, X: Any, data: Data, unit: float) -> Data:
         offset = self.task.offset
-        return Rows(X, data.y, data.weight / unit, None if offset is None else offset(data.X))
+        return Data(X, data.y, data.weight / unit, start=offset and offset(data.X))
 
 
 def _grow(
-    recipe: Recipe, train: Rows, valid: Rows | None, categorical: list, job: Job
+    recipe: Recipe, train: Data, valid: Data | None, categorical: list, job: Job
 ) -> tuple[Trees, str]:
     base = 0.0
     if recipe.needs_intercept_apart:

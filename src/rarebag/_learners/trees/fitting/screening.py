@@ -15,16 +15,17 @@ _UNPROVEN = 120  # columns that a member takes without evidence, as they may act
 _DENSE_ROWS = 2500  # of each class
 
 
-def screen(train: Data, event_label: bool, seed: int) -> NDArray:
+def screen(train: Data, seed: int) -> NDArray:
     """Return the columns that tell something by themselves, and some of the others."""
     if not sparse.issparse(train.X):
-        train = evenly_thinned(train, event_label, _DENSE_ROWS, _DENSE_ROWS)
-    X, is_event = train.X, train.y == event_label
+        train = evenly_thinned(train, events=_DENSE_ROWS, others=_DENSE_ROWS)
+    X, is_event = train.X, train.y
     weight = train.weight / train.weight[is_event].mean()
     rate = np.average(is_event, weights=weight)
     filled = (X != 0).astype(np.float32)
     seen, expected = np.array([weight * is_event, weight * rate], np.float32) @ filled
     rows = np.ravel(filled.sum(axis=0))
+    # Anscombe's transform gives counts a standard error of one half.
     evidence = 2 * np.abs(np.sqrt(seen + 0.375) - np.sqrt(expected + 0.375))
     residual = (weight * (is_event - rate)).astype(np.float32)
     for values in _aspects(X):
@@ -39,14 +40,14 @@ def screen(train: Data, event_label: bool, seed: int) -> NDArray:
 
 
 def _aspects(X: Any) -> list:
-    """Return the forms of the values in which events may differ: level, spread and gaps."""
+    """Return the forms of the values in which events may differ: level, spread and missing ones."""
     if sparse.issparse(X):
         values = np.nan_to_num(X.data).clip(-1e15, 1e15)
         return [sparse.csr_matrix((values, X.indices, X.indptr), X.shape)]
     X, aspects = X.clip(-1e15, 1e15).astype(np.float32), []
-    if (gaps := np.isnan(X)).any():
-        X[gaps] = 0
-        aspects.append(gaps - gaps.mean(axis=0, dtype=np.float32))
+    if (missing := np.isnan(X)).any():
+        X[missing] = 0
+        aspects.append(missing - missing.mean(axis=0, dtype=np.float32))
     X -= X.mean(axis=0)
     spread = np.abs(X)
     return [X, spread - spread.mean(axis=0), *aspects]

@@ -1,6 +1,7 @@
 """Teach a forest what a typical row is, from a sample of the population.
 
-LightGBM reads a gap that it never met as zero, and weighs a leaf by rows that are rich in events.
+LightGBM reads a missing value that it never met as zero, and weighs a leaf by rows that are rich
+in events.
 """
 
 from dataclasses import replace
@@ -11,7 +12,7 @@ from scipy.sparse import issparse
 from scipy.special import expit
 
 from rarebag._learners.levels import has_learned_missing
-from rarebag._learners.task import Task, known_log_odds
+from rarebag._learners.task import Task, offsets_of
 from rarebag._learners.trees.forest import POPULATION, Forest
 from rarebag._learners.trees.trees import (
     CATEGORICAL,
@@ -30,26 +31,28 @@ _LEAST_IMPORTANCE, _MOST_ADJUSTED = 0.03, 8
 _LEAST_SHIFT, _MOST_SHIFT = 0.15, 8.0
 
 
-def with_typical_rows(forest: Forest, line: Sigmoid, sample: Data, task: Task) -> Forest:
-    """Return the forest with gaps that act as usual values, and with the population's counts."""
+def with_typical_rows(forest: Forest, platt: Sigmoid, sample: Data, task: Task) -> Forest:
+    """Return the forest with the population's counts, in which a new missing value is typical."""
     if forest.members[0].trees.linear:
         return forest
-    population = evenly_thinned(sample, task.event_label, 200, 2000)
+    population = evenly_thinned(sample, events=200, others=2000)
     members = _with_counts(forest, population)
-    if issparse(sample.X) or len(forest.zero_is_missing):  # a gap is then as typical as a zero
+    if issparse(sample.X) or len(
+        forest.zero_is_missing
+    ):  # a missing value is then as typical as a zero
         return replace(forest, members=members)
     learned, medians = _survey_columns(forest, sample, population, task)
     places = (member.trees.feature for member in forest.in_one_table())
     members = [
-        _with_gaps_at(medians[j], learned[j], m) for j, m in zip(places, members, strict=True)
+        _with_missing_at(medians[j], learned[j], m) for j, m in zip(places, members, strict=True)
     ]
     importances = replace(forest, counts_splits=False).importances()
     order = np.argsort(-importances)[:_MOST_ADJUSTED]
     matters = importances[order] > _LEAST_IMPORTANCE * importances.sum()
-    rows = evenly_thinned(population, task.event_label, 100, 400)
+    rows = evenly_thinned(population, events=100, others=400)
     forest = replace(forest, members=members)
     unlearned = order[matters & ~learned[order]].tolist()
-    return replace(forest, adjustments=_adjustments(forest, line, rows, task, unlearned))
+    return replace(forest, adjustments=_adjustments(forest, platt, rows, task, unlearned))
 
 
 def _with_counts(forest: Forest, population: Data) -> list[Member]:
@@ -71,13 +74,13 @@ def _with_counts(forest: Forest, population: Data) -> list[Member]:
 def _survey_columns(
     forest: Forest, sample: Data, population: Data, task: Task
 ) -> tuple[NDArray, NDArray]:
-    """Return, by column, whether members have learned from its gaps, and its median."""
+    """Return, by column, whether members have learned from its missing values, and its median."""
     used = np.unique(np.concatenate([member.trees.feature for member in forest.in_one_table()]))
     learned, medians = np.zeros(forest.width, bool), np.zeros(forest.width)
-    gaps = np.isnan(forest.extend(sample.X)[:, used])
-    learned[used] = has_learned_missing(gaps, sample.y == task.event_label)
+    missing = np.isnan(forest.extend(sample.X)[:, used])
+    learned[used] = has_learned_missing(missing, sample.y)
     learned[task.schema.gaps_apart] = False  # it is their unseen values that are new
-    medians[used] = _medians(forest.extend(population.X[population.y != task.event_label])[:, used])
+    medians[used] = _medians(forest.extend(population.X[~population.y])[:, used])
     return learned, medians
 
 
@@ -86,8 +89,8 @@ def _medians(X: NDArray) -> NDArray:
     return np.nan_to_num(np.sort(X, axis=0)[middle, np.arange(X.shape[1])])
 
 
-def _with_gaps_at(medians: NDArray, learned: NDArray, member: Member) -> Member:
-    """Send gaps where their column's median goes, unless the member has learned from gaps.
+def _with_missing_at(medians: NDArray, learned: NDArray, member: Member) -> Member:
+    """Send missing values where their column's median goes, unless the member has met them.
 
     Both arrays have an entry for each split.
     """
@@ -100,12 +103,12 @@ def _with_gaps_at(medians: NDArray, learned: NDArray, member: Member) -> Member:
     return replace(member, trees=replace(trees, kind=kind))
 
 
-def _adjustments(forest: Forest, line: Sigmoid, rows: Data, task: Task, unlearned: list) -> list:
+def _adjustments(forest: Forest, platt: Sigmoid, rows: Data, task: Task, unlearned: list) -> list:
     """Return trees that keep the mean risk as it is when a column holds something new.
 
     No one value need be typical: half the rows may be at a twentieth of the others' risk.
     """
-    schema, sign = task.schema, 1 if task.event_label else -1
+    schema = task.schema
     novelties = [
         (j, len(schema.categories[j]) if j in schema.gaps_apart else np.nan) for j in unlearned
     ]
@@ -114,10 +117,10 @@ def _adjustments(forest: Forest, line: Sigmoid, rows: Data, task: Task, unlearne
     X = np.tile(rows.X, (len(novelties) + 1, 1, 1))
     for changed, (j, value) in zip(X[1:], novelties, strict=True):
         changed[:, j] = value
-    scores = line(forest.score(X.reshape(-1, X.shape[2]))).reshape(len(X), -1)
-    scores = sign * (scores + known_log_odds(task.offset, rows.X))
+    scores = platt(forest.score(X.reshape(-1, X.shape[2]))).reshape(len(X), -1)
+    scores = scores + offsets_of(task.offset, rows.X)
     rate = float(np.clip(np.average(expit(scores[0]), weights=rows.weight), 1e-12, 0.99))
-    needed = [sign * shift_to_rate(own, rows.weight, rate) for own in scores[1:]]
+    needed = [shift_to_rate(own, rows.weight, rate) for own in scores[1:]]
     shifts = np.clip(needed, -_MOST_SHIFT, _MOST_SHIFT)
 
     # Only a row's largest shift counts, since they would overshoot if they were added up.
@@ -126,6 +129,6 @@ def _adjustments(forest: Forest, line: Sigmoid, rows: Data, task: Task, unlearne
         limit = len(schema.categories[j]) - 0.5 if j in schema.categories else np.inf
         kind = NAN_IS_MISSING | DEFAULT_LEFT * (not np.isnan(value))
         if abs(shift) > _LEAST_SHIFT:
-            splits.append((j, limit, kind, shift / line.slope))
+            splits.append((j, limit, kind, shift / platt.slope))
     splits.sort(key=lambda split: -abs(split[3]))
     return [Trees.chain(*map(list, zip(*splits, strict=True)))] if splits else []

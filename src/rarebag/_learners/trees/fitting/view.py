@@ -42,7 +42,7 @@ class View:
             return cls(columns, encodings, left_out)
         columns = np.delete(columns, left_out)
         if len(columns) > MOST_COLUMNS:
-            kept = [*screen(train, task.event_label, job.seed), *encodings, *task.monotone]
+            kept = [*screen(train, job.seed), *encodings, *task.monotone]
             columns = np.intersect1d(columns, kept) if kept else columns
         return cls(columns, encodings, [])
 

@@ -44,7 +44,8 @@ def _has_runs(counts: NDArray) -> bool:
     is_peak = counts >= 5 + 3 * np.maximum(around[: len(counts)], around[2 * _ASIDE :])
     n_runs = np.count_nonzero(np.diff(np.flatnonzero(is_peak), prepend=-2) > 1)
     is_long = len(counts) > 4 * _ASIDE
-    return is_long and n_runs >= _FEWEST_RUNS and counts @ is_peak >= _SHARE_IN_RUNS * counts.sum()
+    are_many = counts @ is_peak >= _SHARE_IN_RUNS * counts.sum()
+    return bool(is_long and n_runs >= _FEWEST_RUNS and are_many)
 
 
 def warn_of_free_text(schema: Schema) -> None:

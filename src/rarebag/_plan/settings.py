@@ -1,4 +1,4 @@
-"""What the user asks of a fit, and its parameters that name columns."""
+"""The estimator's parameters, and the columns that they name."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,26 +8,34 @@ import numpy as np
 
 from rarebag._data import Schema
 from rarebag._data.column import NUMBER
-from rarebag._learners import Learner
-from rarebag._plan import Settings
 
 
 @dataclass(frozen=True)
-class Request:
-    """The estimator's parameters, as far as they can be checked without the table."""
+class Settings:
+    """What the user asks of a fit, as far as it can be checked without the table."""
 
-    learner: Learner
-    settings: Settings
+    n_estimators: int | str
+    sampling_strategy: float | str
+    hard_negatives: int | str
+    calibration: str | None
+    early_stopping: bool | str
+    oob_score: bool
     prevalence: Any
     pos_label: Any
     time: Any
     offset: Any
     monotonic_cst: Any
 
+    @property
+    def is_textbook(self) -> bool:
+        """Whether members are to be fitted on the events and a subset, and nothing more."""
+        is_bare = not (self.calibration or self.early_stopping)
+        return is_bare and self.sampling_strategy != "auto" and self.hard_negatives in ("auto", 0)
+
     def time_in(self, schema: Schema) -> int | str | None:
         """Return the time's position, "auto" or None."""
         if isinstance(self.time, str) and self.time == "auto":
-            return None if self.settings.is_textbook else "auto"
+            return None if self.is_textbook else "auto"
         return None if self.time is None else _numeric(schema, self.time, "time")
 
     def offset_in(self, schema: Schema) -> int | None:
