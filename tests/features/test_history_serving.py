@@ -66,6 +66,22 @@ def test_a_request_that_was_overtaken_is_served_unless_its_own_key_moved_on(fitt
         fitted.transform(row | {"shop": "north"})
 
 
+def test_overtaking_ends_at_a_minute_and_plain_numbers_allow_none(fitted, row):
+    fitted.update(row | {"time": row["time"] + 60 * SECOND, "card": 1, "shop": "new"})
+    fitted.transform(row)
+    with pytest.raises(ValueError, match="before the latest"):
+        fitted.transform(row | {"time": row["time"] - SECOND / 2})
+    with pytest.raises(ValueError, match="before the latest"):
+        History(0, [1]).fit([[0, 1], [100, 1]]).transform([[99, 2]])
+
+
+def test_stale_means_three_times_the_longest_gap_in_training():
+    history = History(0, [1], half_lives=[2]).fit([[0, 1], [1, 1], [5, 1]])
+    history.transform([[5 + 12, 1]])
+    with pytest.warns(UserWarning, match="no rows for over 12,"):
+        history.transform([[5 + 12.5, 1]])
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
