@@ -7,7 +7,6 @@ method. The latter needs skrub.
 import json
 import sys
 
-from benchmarks.methods import CORES
 from benchmarks.sections.words import KEPT, by_column, in_front_of_rarebag, runs, splits
 
 
@@ -26,7 +25,7 @@ def _catboost(X_train, y_train, X_test, columns):
     model = CatBoostClassifier(
         text_features=columns,
         cat_features=[name for name in texts if name not in columns],
-        thread_count=CORES,
+        thread_count=1,  # threads that wait for each other would count as processor time
         verbose=False,
         allow_writing_files=False,
     )
@@ -41,7 +40,7 @@ def main(folder, method):
     results = [run for run in results if run["method"] != method]
     for facts, data in splits(folder, 20_000):
         results += runs({method: RIVALS[method]}, facts, data)
-    KEPT.write_text("".join(json.dumps(run) + "\n" for run in results), "utf-8")
+        KEPT.write_text("".join(json.dumps(run) + "\n" for run in results), "utf-8")
 
 
 if __name__ == "__main__":

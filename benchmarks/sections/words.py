@@ -13,12 +13,16 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 from benchmarks import markdown, tables
-from benchmarks.measure import timed
 from benchmarks.methods import METHODS
 from rarebag import WordRisk
 from rarebag._metrics import probability_metrics
 
 KEPT = Path(__file__).parents[1] / "kept_words.jsonl"
+TEXT_COLUMNS = {
+    "clothing_one_star": ["Title", "Review Text"],
+    "movies_documentary": ["title"],
+    "synthetic": ["text"],  # stands in where the folder has neither
+}
 
 
 def measure(workload):
@@ -30,8 +34,8 @@ def measure(workload):
 
 
 def splits(folder, n_made_up):
-    paths = sorted(Path(folder, "text").glob("*.parquet")) if folder else []
-    found = {path.stem: tables.load(path, raw=True) for path in paths}
+    paths = [Path(folder, "text", f"{name}.parquet") for name in TEXT_COLUMNS if folder]
+    found = {path.stem: tables.load(path, raw=True) for path in paths if path.exists()}
     for name, table in (found or {"synthetic": _made_up(n_made_up)}).items():
         data = tables.split(*table)
         yield tables.facts(name, 0, data), data
@@ -45,11 +49,11 @@ def _made_up(n_rows):
 
 def runs(methods, facts, data):
     X_train, X_test, y_train, y_test = data
-    columns = WordRisk().fit(X_train, y_train).columns_
+    columns = TEXT_COLUMNS[facts["table"]]
     for method, fit_and_predict in methods.items():
         start = process_time()
-        risk, seconds = timed(lambda run=fit_and_predict: run(X_train, y_train, X_test, columns))
-        cost = {"seconds": seconds, "processor_s": process_time() - start}
+        risk = fit_and_predict(X_train, y_train, X_test, columns)
+        cost = {"processor_s": process_time() - start}
         yield facts | {"method": method} | probability_metrics(y_test == 1, risk) | cost
 
 
@@ -68,7 +72,7 @@ def _without_text(X_train, y_train, X_test, columns):
 
 
 def _word_risk(X_train, y_train, X_test, columns):
-    return in_front_of_rarebag(WordRisk(), X_train, y_train, X_test)
+    return in_front_of_rarebag(WordRisk(columns), X_train, y_train, X_test)
 
 
 def render(results):
