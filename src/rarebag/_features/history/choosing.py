@@ -91,7 +91,7 @@ def _ranks_agree(values: np.ndarray, times: np.ndarray) -> bool:
     ranks = [np.searchsorted(np.sort(each), each) for each in (values, times)]
     if not (ranks[0].any() and ranks[1].any()):
         return False
-    return abs(np.take(np.corrcoef(ranks), 1)) > _CLOCK_CORRELATION
+    return abs(float(np.take(np.corrcoef(ranks), 1))) > _CLOCK_CORRELATION
 
 
 def read_half_lives(half_lives: Any, *, is_date: bool) -> list[float] | None:
