@@ -18,7 +18,7 @@ from rarebag._insight import DriftReport, Summary
 from rarebag._prior import correct_prior, prior_offset
 from rarebag._resampling import ResampledClassifier
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BalancedBaggingCorrected",

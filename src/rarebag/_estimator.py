@@ -88,15 +88,48 @@ class RiskClassifier(ClassifierSavingMixin, ClassifierMixin, BaseEstimator):
         return self._by_row(Model.risk, X)
 
     def predict_proba(self, X: Any) -> NDArray:
-        """Return the probability of each class in ``classes_``, with shape (n_rows, n_classes)."""
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            Rows with the training columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow ``classes_``, so the event need not be the last.
+        """
         return self._by_row(Model.probabilities, X)
 
     def decision_function(self, X: Any) -> NDArray:
-        """Return the log-odds of ``classes_[1]``, or with more classes a logit for each."""
+        """Return the log-odds of ``classes_[1]``, or with more classes a logit for each.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            Rows with the training columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            On the scale of `predict_proba`: corrected, calibrated and with any offset.
+        """
         return self._by_row(Model.log_odds, X)
 
     def predict(self, X: Any) -> NDArray:
-        """Return the most probable class, or follow the cut-off from `with_threshold`."""
+        """Return the most probable class, or follow the cut-off from `with_threshold`.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            Rows with the training columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from ``classes_``. Without a cut-off, a rare event is seldom among them.
+        """
         return self._by_row(Model.predict, X)
 
     def with_threshold(self, threshold: Any) -> Self:
@@ -107,6 +140,11 @@ class RiskClassifier(ClassifierSavingMixin, ClassifierMixin, BaseEstimator):
         threshold : float, Threshold or None
             A risk from 0 to 1, or the result of `choose_threshold`. None removes the cut-off.
             It lasts through saving, `with_prevalence` and `recalibrate`, until the next `fit`.
+
+        Returns
+        -------
+        estimator
+            A fitted copy. This estimator is unchanged.
         """
         value = getattr(threshold, "threshold", threshold)
         if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
@@ -120,6 +158,11 @@ class RiskClassifier(ClassifierSavingMixin, ClassifierMixin, BaseEstimator):
         ----------
         rate : float, dict or None
             As for `prevalence`, which it replaces. None goes back to the rate of the data.
+
+        Returns
+        -------
+        estimator
+            A fitted copy, with the same ``event_``. This estimator is unchanged.
         """
         model = self._fitted.at_prevalence(rate, self.pos_label)
         is_plain = rate is not None and not isinstance(rate, Mapping) and self.pos_label is None
@@ -139,13 +182,20 @@ class RiskClassifier(ClassifierSavingMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X, y : rows and their labels
-            Rows that the model has not trained on, at the natural rate, with 10 events or more.
+        X : table or list of dicts
+            Rows that the model has not trained on, at the natural rate.
+        y : array-like of shape (n_rows,)
+            Their labels, with 10 events or more.
         method : {"sigmoid", "isotonic"}, default="sigmoid"
-            An isotonic map fits any increasing shape, but needs hundreds of events and rules out
-            exports, coefficients and contributions.
+            Platt scaling, or an isotonic map. The latter fits any increasing shape, but needs
+            hundreds of events and rules out exports, coefficients and contributions.
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts.
+
+        Returns
+        -------
+        estimator
+            A fitted copy, without any `prevalence`. This estimator is unchanged.
         """
         model = self._fitted.recalibrated(method, *self._score_labelled(X, y, sample_weight))
         return self._copy(model, prevalence=None)

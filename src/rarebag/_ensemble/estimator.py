@@ -23,10 +23,10 @@ from rarebag._runtime import in_memory, is_dask, one_blas_thread
 
 
 class BalancedBaggingCorrected(RiskClassifier):
-    """An ensemble for rare events that uses every row and returns right probabilities.
+    """An ensemble for rare events that returns calibrated probabilities.
 
-    The larger class is split into disjoint subsets, and one member learns from the events and
-    each subset. The members' log-odds are brought to the natural rate, averaged and calibrated.
+    The larger class is split into disjoint subsets, and each member learns from the events and
+    one subset. The members' log-odds are brought to the natural rate, averaged and calibrated.
 
     Parameters
     ----------
@@ -42,8 +42,9 @@ class BalancedBaggingCorrected(RiskClassifier):
     hard_negatives : int or "auto", default="auto"
         How many of the most event-like majority rows all members see beside their own subset.
     calibration : {"auto", "sigmoid"} or None, default="auto"
-        Whether to fit a sigmoid on held-out rows; "auto" does from 5 events up, and with fewer
-        sets only the mean risk. None leaves the prior correction alone.
+        Whether to fit Platt scaling on held-out rows. "auto" does from 5 events up, unless a
+        logistic model is calibrated as it is; with fewer events it sets only the mean risk. None
+        leaves the prior correction alone.
     early_stopping : bool or "auto", default="auto"
         Whether LightGBM members stop when held-out rows no longer gain; "auto" does from 5
         events up.
@@ -53,12 +54,13 @@ class BalancedBaggingCorrected(RiskClassifier):
     pos_label : object, optional
         The event's label; by default the class that is rarest in use.
     time : str, int, "auto" or None, default="auto"
-        The column that says when a row happened. Neighbours in time then share a fold, and the
-        column is a feature only if the risk has a steady trend along it. "auto" looks for such a
-        column, and else for bursts of events in the order of the rows. None does neither.
+        The column that says when a row happened. Folds are then consecutive periods. Members see
+        its hour and weekday but not its value, and one additive term follows the level of risk
+        over time. "auto" takes a column of dates, never one of plain numbers. None says that rows
+        are independent, and makes dates ordinary features.
     offset : str or int, optional
-        A column of the event's known log-odds, such as log exposure. It enters with a coefficient
-        of 1, and is no feature.
+        A column of log-odds, such as log exposure, that is added to the event's with a coefficient
+        of 1. It is no feature.
     monotonic_cst : dict or array-like, optional
         By column name or position, 1 where the event's risk may only rise with it, and -1 where
         it may only fall.
@@ -86,33 +88,44 @@ class BalancedBaggingCorrected(RiskClassifier):
     time_ : str, int or None
         The column that was taken for the time.
     kept_together_ : list of str
-        Why rows shared a fold.
+        Why rows shared a fold: any of "groups", "time", "repeated rows" and "counts".
     column_kinds_ : dict
-        How each column was read.
+        How each column was read, and whether it is a feature, in words.
     n_iter_ : ndarray of shape (n_members,)
         Each LightGBM member's rounds.
     oob_risk_ : ndarray of shape (n_rows,)
-        With `oob_score`, each training row's held-out risk. It is not saved.
+        With `oob_score`, each training row's out-of-fold risk, without the term for the time. It
+        is not saved.
     oob_score_ : float
         The average precision of those risks.
     threshold_ : float or None
         The cut-off from `with_threshold`.
     estimators_ : list
-        The members: Boosters, logistic regressions or clones of `estimator`.
+        The members: Boosters, logistic regressions or clones of `estimator`. They read encoded
+        columns, and their label 1 is ``classes_[1]``.
     subsets_ : list of ndarray
         Each member's own row numbers; disjoint, and together every majority row. Not saved.
     estimators_samples_ : list of ndarray
-        The row numbers that each member trained on. Not saved.
+        The row numbers that each member trained on. On a large table, these hold only a sample of
+        its subset; the other rows set the level of risk. Not saved.
     offsets_ : ndarray of shape (n_members,)
-        The King-Zeng offset of each subset.
+        The prior correction for all events with each subset. Where members share hard negatives,
+        sample weights do its work instead.
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the importance.
-    coef_, intercept_, coef_names_ : ndarray
-        With logistic members, the whole model in the units of `X`.
+        Each column's share of the trees' gain, or of the standardised coefficients.
+    coef_, intercept_ : ndarray
+        With logistic members, the model that predicts, in the units of `X`.
+    coef_names_ : ndarray of str
+        The terms of ``coef_``.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray
         Their names, where `X` had any.
+
+    Notes
+    -----
+    With more than two classes, ``estimators_``, ``n_iter_``, ``subsets_``,
+    ``estimators_samples_`` and ``offsets_`` have an entry for each class.
 
     Examples
     --------
@@ -175,8 +188,9 @@ class BalancedBaggingCorrected(RiskClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_rows, n_features)
-            The training rows, not resampled.
+        X : table of shape (n_rows, n_features)
+            The training rows, not resampled: an array, a sparse matrix, or a pandas, polars, Arrow
+            or Dask table. It may hold text, dates and missing values.
         y : array-like of shape (n_rows,)
             Two classes or more, with any labels.
         sample_weight : array-like of shape (n_rows,), optional
@@ -268,7 +282,7 @@ class BalancedBaggingCorrected(RiskClassifier):
 
         Returns
         -------
-        list of dict
+        Table
             ``row`` (its position), ``column``, ``value`` as it was given, and ``contribution`` to
             the event's log-odds; by row, and then the largest first.
         """
@@ -305,17 +319,25 @@ class BalancedBaggingCorrected(RiskClassifier):
     def to_lightgbm(self) -> Any:
         """Return one plain ``lightgbm.Booster`` that predicts the probability of ``classes_[1]``.
 
-        With more classes it predicts each one's. The correction, the calibration and any
-        `prevalence` are folded into its leaves. It takes the output of `encode`, and, without
-        `derive_features`, pandas tables of numeric and category columns in their training order.
+        With more classes it predicts each one's. The correction, the calibration, the term for the
+        time and any `prevalence` are folded into it.
+
+        Returns
+        -------
+        lightgbm.Booster
+            It takes the output of `encode`. If the fit added no columns, it also takes pandas
+            tables of numeric and category columns in their training order.
         """
         return exporting.to_lightgbm(self._fitted)
 
     def to_logistic(self) -> Any:
         """Return one plain ``LogisticRegression`` with the same classes and probabilities.
 
-        It takes the output of `encode`, which is the table itself where that held only numbers,
-        none missing or clipped. Its attribute ``terms_`` says how each input column is made.
+        Returns
+        -------
+        sklearn.linear_model.LogisticRegression
+            It takes the output of `encode`, which is the table itself where that held only numbers,
+            none missing or clipped. Its attribute ``terms_`` says how each input column is made.
         """
         return exporting.to_logistic(self._fitted)
 
@@ -449,7 +471,17 @@ class BalancedBaggingCorrected(RiskClassifier):
         return scored, read_outcomes(len(scored), *vectors, classes=model.classes)  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, those in `estimator_params` or of an instance included; return self."""
+        """Set parameters, those in `estimator_params` or of an instance included.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameters by name, such as ``estimator_params__num_leaves=8``.
+
+        Returns
+        -------
+        self
+        """
         estimator = params.get("estimator", self.estimator)
         nested = [name for name in params if name.startswith("estimator__")]
         if nested and isinstance(estimator, str):

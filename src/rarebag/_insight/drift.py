@@ -27,7 +27,7 @@ class DriftReport(Printable):
     ----------
     ok : bool
         Whether neither the risk nor any column that matters has drifted.
-    columns : list of dict
+    columns : Table
         One row a column, those that drifted first and then by importance: ``column``,
         ``importance``, ``drifted``, ``shift`` (the population stability index), the new rows'
         shares of missing values (``gaps``), ``unseen`` categories and values ``out_of_range``, and

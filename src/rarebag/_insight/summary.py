@@ -22,7 +22,7 @@ class Summary(Printable):
 
     Attributes
     ----------
-    table : list of dict
+    table : Table
         One row a term, the intercept first. ``DataFrame(summary.table)`` converts it.
 
         - ``term``, the estimated ``coefficient``, its ``standard_error``, the interval's ``low``

@@ -198,7 +198,18 @@ class ResampledClassifier(MetaEstimatorMixin, RiskClassifier):
         return self._recorded("sample_indices_")[0]
 
     def predict_proba(self, X: Any) -> NDArray:
-        """Return the corrected probability of each class, in the order of ``classes_``."""
+        """Return the corrected probability of each class.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the training columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The columns follow ``classes_``, so the event need not be the last.
+        """
         if self._fitted and self.correction_ is None:
             return self._by_row(lambda model, rows: self.estimator_.predict_proba(rows), X)
         return super().predict_proba(X)

@@ -28,7 +28,7 @@ class Curves(NamedTuple):
     ----------
     recall, precision : ndarray
         Up to 500 points of the precision-recall curve.
-    bins : list of dict
+    bins : Table
         The reliability curve, as in `CalibrationReport`.
     """
 
@@ -43,13 +43,13 @@ class Comparison(Printable):
 
     Attributes
     ----------
-    table : list of dict
+    table : Table
         One row a method. ``DataFrame(result.table)`` converts it.
     verdict : str
         The answer in its first line, then each method's evidence.
-    differences : list of dict
+    differences : Table
         Each method minus the baseline, with intervals that hold jointly at 95%.
-    periods : list of dict or None
+    periods : Table or None
         With `time`, one row for each method and test period: ``method``, ``period`` (from 1),
         ``start``, ``end``, ``rows``, ``events``, ``average_precision``, ``auroc``, ``log_loss`` and
         ``predicted_observed``.

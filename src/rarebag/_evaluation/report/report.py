@@ -29,6 +29,10 @@ class CalibrationReport(Printable):
 
     Attributes
     ----------
+    status : {"pass", "fail", "inconclusive"}
+        The worst result among the checks.
+    ok : bool
+        Whether every check passed.
     pos_label : object
         The label that was scored as the event.
     n_rows, n_events : int
@@ -42,7 +46,7 @@ class CalibrationReport(Printable):
         How well the risks rank the rows. NaN unless there are events and other rows.
     average_precision_interval, auroc_interval : tuple of float
         Their 95% intervals, which allow for weights and `groups`.
-    bins : list of dict
+    bins : Table
         One row a bin, with an exact 95% interval. ``DataFrame(report.bins)`` converts it.
     checks : tuple of Check
         "mean", "curve", "events" and, with `by`, "segments".
@@ -50,7 +54,7 @@ class CalibrationReport(Printable):
         After a failure, its cause where the evidence singles one out, and else the candidates.
     threshold : float or None
         The cut-off around which the curve was checked.
-    segments : list of dict or None
+    segments : Table or None
         With `by`, one row a segment: its counts, rates and ``status``. The intervals hold together.
     zone : tuple of float or None
         The lowest and highest risk in the decision zone.
