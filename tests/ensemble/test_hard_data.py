@@ -46,6 +46,7 @@ def test_noise_gives_the_base_rate(make):
     assert expected_loss(p, risk) < 1.01 * expected_loss(risk, risk)
 
 
+@pytest.mark.filterwarnings("ignore:Column 0 alone tells the label")  # as it does here
 @pytest.mark.parametrize("gap", [0, 5])
 @pytest.mark.parametrize("n_rows", [2000, 40_000])
 def test_separable_classes_are_told_apart(make, gap, n_rows):
