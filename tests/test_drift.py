@@ -131,6 +131,18 @@ def test_a_profile_saved_in_format_2_still_reports(name):
     assert broken.columns[0]["finding"].startswith("100% missing")
 
 
+@pytest.mark.parametrize("name", ["horizon", "trend"])
+def test_columns_that_format_2_knew_to_rise_have_not_drifted_when_they_do(name):
+    path = SAVED / f"format2-{name}.pickle"
+    model, X = pickle.loads(path.read_bytes()), as_table(expectations(path)["rows"])
+    later = pd.concat([X] * 20).assign(balance=9000.0, ticket=90_000)
+    for own in (model, pickle.loads(pickle.dumps(model))):
+        drifted = {row["column"]: row["drifted"] for row in own.drift_report(later).columns}
+        assert not drifted["balance"] and not drifted["ticket"]
+        broken = own.drift_report(later.assign(balance=np.nan)).columns
+        assert any(row["drifted"] for row in broken if row["column"] == "balance")
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_neither_one_later_night_nor_a_column_that_is_not_read_is_drift(backend):
     rng = np.random.default_rng(0)

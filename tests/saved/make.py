@@ -1,6 +1,8 @@
 """Write the small models that later versions must still load: ``python tests/saved/make.py``.
 
-Run it once for each new format, and keep the files of the older ones.
+Run it once for each new format, and keep the files of the older ones. Two of those, made by 0.2.0,
+have no counterpart here: in `format2-horizon` and `format2-trend`, `balance` and `ticket` rise with
+the rows, and half of the expected rows lie beyond the training range.
 """
 
 import json

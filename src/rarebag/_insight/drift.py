@@ -136,7 +136,7 @@ def _column(model: Model, test: ShiftTest, i: int, new: Any) -> dict[str, Any]:
     j = int(profile.columns[i])
     is_category = j in model.schema.categories
     shift, note = stability_index(profile.shares[i], new, test.n_new), ""
-    if j == roles.time:
+    if j == roles.time or j in profile.rising_columns:
         finding, note = test.of_missing(i, new), "moves with time"
     elif j in roles.unused and j != roles.offset:
         finding, note = "", "not used"

@@ -64,6 +64,8 @@ def from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     model["pools"] = pool.get("pools", [pool])
     if "pools" in pool:
         model["link"] = model["link"] | {"of_logs": pool["pools"][0]["part"] == "classifiers"}
+    if model.get("profile") is not None:
+        model["profile"] = model["profile"] | {"rising_columns": found.get("clocks", [])}
     model["together"] = found["together"]
     model["roles"] = {
         "part": "roles",

@@ -41,6 +41,7 @@ class Profile:
     event_rows: float = 0.0  # like `n_rows`, for `event_shares`: events are sampled more densely
     # The time, its hour and its weekday: scored as missing, since a batch covers only some times.
     time_columns: list[int] = field(default_factory=list)
+    rising_columns: list[int] = field(default_factory=list)  # format 2: features that grow in time
 
     @classmethod
     def of(cls, model: Any, sample: Any) -> Self:
