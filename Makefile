@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: $(VENV)/.has-demo
 	$(BIN)/python -m benchmarks.demo
@@ -16,6 +16,10 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The manual, in build/docs. Any warning, such as a broken link, fails it.
+docs: $(VENV)/.has-docs
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs build/docs
 
 # DATA is a folder of Parquet files with a `target` column.
 benchmark: $(VENV)/.has-benchmark

@@ -17,7 +17,7 @@ jobs:
       matrix:
         include:
           - { python: "3.11", steps: lint lowest }
-          - { python: "3.13", steps: latest wheel }
+          - { python: "3.13", steps: latest docs wheel }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
