@@ -10,17 +10,20 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sp
 
 myst_heading_anchors = 3  # as GitHub makes them, so that one link works in both places
 default_role = "py:obj"
-highlight_language = "text"
+smartquotes = False  # quoted words are often values to type
 
 autodoc_default_options = {"members": True, "inherited-members": True}
 autodoc_typehints = "none"  # the docstrings give the types, in words
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
+strip_signature_backslash = True  # else a fitted attribute loses its last underscore
 napoleon_use_rtype = False
 templates_path = ["_templates"]
 exclude_patterns = templates_path
 
 html_theme = "furo"
 html_title = f"rarebag {release}"
+html_static_path = ["_static"]
+html_css_files = ["wide.css"]
 html_show_copyright = False
 toc_object_entries_show_parents = "hide"
 
