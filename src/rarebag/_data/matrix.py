@@ -29,7 +29,7 @@ class ColumnMatrix:
         rows = np.asarray(rows, np.intp)  # else NumPy converts them again for each column
         block = np.empty((self.shape[1], len(rows)), self.dtype)
         for target, column in zip(block, self.columns, strict=True):
-            target[:] = column[rows]
+            target[:] = column.take(rows) if column.flags.c_contiguous else column[rows]
         return block.T
 
 

@@ -122,6 +122,9 @@ def as_matrix(array: Block) -> Matrix:
 
 def take_rows(X: Any, rows: Rows) -> Any:
     """Select rows by position from a frame, an array, a CSR matrix or any `Matrix`."""
+    if type(X) is np.ndarray and not isinstance(rows, slice) and X.flags.forc:
+        # `take` is several times faster than indexing, along the axis that is contiguous.
+        return X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=-1).T
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     if _is_arrow_table(X) and not isinstance(rows, slice):

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from rarebag._data.target import Target
 
+_LONGEST_DECK = 100_003  # rows this far apart are unrelated, so one shuffle serves again
+
 
 def most_folds(target: Target) -> int:
     """Return how many folds can each be given events, leaving both classes outside each."""
@@ -59,10 +61,13 @@ def hold_out(target: Target, one_in: int, rng: np.random.Generator) -> tuple[NDA
 
 def deck(n_kinds: int, size: int, dtype: np.dtype, rng: np.random.Generator | None) -> NDArray:
     """Return the kinds in equal numbers: shuffled, or without `rng` in turn."""
-    cards = np.tile(np.arange(n_kinds, dtype=dtype), size // n_kinds + 1)[:size]
-    if rng is not None:
-        rng.shuffle(cards)
-    return cards
+    length = min(size, n_kinds * -(-_LONGEST_DECK // n_kinds))
+    cards = np.tile(np.arange(n_kinds, dtype=dtype), length // n_kinds + 1)[:length]
+    if rng is None:
+        return np.resize(cards, size)
+    whole, rest = divmod(size, max(length, 1))
+    last = rng.permutation(cards[:rest])
+    return np.concatenate([np.tile(rng.permutation(cards), whole), last])
 
 
 def deal_folds_by_class(

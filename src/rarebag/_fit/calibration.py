@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from rarebag._data import Block
-from rarebag._learners import Offset, Pool, Training, offsets_of
+from rarebag._learners import Offset, Pool, SubsetScores, Training, offsets_of
 from rarebag._metrics import as_counts
 from rarebag._model.maps import fit_sigmoid, sigmoid_with_mean
 from rarebag._newton import Prior, in_memory, minimise
@@ -28,7 +28,7 @@ class Scores(NamedTuple):
 
 
 def calibrate(
-    everyone: Pool, offset: Offset | None, training: Training, subset_scores: list[NDArray] | None
+    everyone: Pool, offset: Offset | None, training: Training, subset_scores: SubsetScores | None
 ) -> tuple[Pool, Sigmoid]:
     """Return the members, spare ones included, with their views weighed; and the Platt scaling."""
     plan = training.plan
@@ -80,7 +80,7 @@ def calibrate_pool(scores: Scores, unseen: NDArray, y: NDArray, weight: NDArray)
 
 
 def _with_level_of_all_rows(
-    platt: Sigmoid, scores: Scores, subset_scores: list[NDArray], assignment: Assignment
+    platt: Sigmoid, scores: Scores, subset_scores: SubsetScores, assignment: Assignment
 ) -> Sigmoid:
     """Correct the intercept for how well the working sample stands for the rows outside it.
 
@@ -94,11 +94,7 @@ def _with_level_of_all_rows(
     is_outside = assignment.easy.copy()
     is_outside[sample.rows] = False
     total = target.weight_of(sample.rows) @ risk
-    for own, (member, offsets) in zip(assignment.owned, subset_scores, strict=False):
-        own_risk = expit(platt(member) + offsets) * is_outside[own]
-        total += (
-            own_risk.sum(dtype=float) if target.weight is None else own_risk @ target.weight[own]
-        )
+    total += assignment.expected_events(subset_scores.log_odds(platt), is_outside)
     return Sigmoid(platt.slope, platt.intercept - float(np.log(total / (sample.weight @ risk))))
 
 

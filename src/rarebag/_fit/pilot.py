@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from rarebag._data import Block
-from rarebag._learners import Job, Learner, Offset, Pool, offsets_of
+from rarebag._learners import Job, Learner, Offset, Pool
 from rarebag._plan import evenly_thinned
 from rarebag._prior import prior_offset
 from rarebag._runtime import RowStore
@@ -41,4 +41,5 @@ def rank_rows(pilot: Pool | None, offset: Offset | None, store: RowStore) -> NDA
 
 
 def _score(pilot: Pool, offset: Offset | None, block: Block) -> NDArray:
-    return (pilot.score(block) + offsets_of(offset, block)).astype(np.float32)
+    scores = pilot.score(block)
+    return (scores if offset is None else scores + offset(block)).astype(np.float32)

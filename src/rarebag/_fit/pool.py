@@ -11,7 +11,7 @@ from rarebag._data import Target, take_rows
 from rarebag._fit.calibration import calibrate
 from rarebag._fit.pilot import fit_pilot, rank_rows
 from rarebag._fit.time_effect import with_time_effect
-from rarebag._learners import Learner, Pool, Task, Training
+from rarebag._learners import Learner, Pool, SubsetScores, Task, Training
 from rarebag._plan import (
     Assignment,
     FoldHoldout,
@@ -28,7 +28,9 @@ from rarebag._prior import Sigmoid
 from rarebag._runtime import Data, MemoryStore
 from rarebag._survey import Survey
 
-_LEAST_MISS = 0.1  # of the events, by which members overstate the risk of rows they have not met
+# The share of the events by which members may overstate the risk of rows that they have not met.
+# Smaller misses come from fitting noise, and more rounds then gain nothing.
+_LEAST_MISS = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ class Trained(NamedTuple):
     """Members, and what they found where they started on a sample of their rows."""
 
     members: list
-    subset_scores: list[NDArray] | None = None  # from `Training.score_subsets`
+    subset_scores: SubsetScores | None = None
     drawn: NDArray | None = None  # the rows that they trained on
     is_redrawn: bool = False
 
@@ -128,14 +130,13 @@ def _train(learner: Learner, training: Training) -> Trained:
         return Trained(members)
     alone = [learner.pool([member], assignment.offsets[[k]]) for k, member in enumerate(members)]
     scores = training.score_subsets(alone, learner.task.offset)
-    log_odds = [own.sum(axis=0) for own in scores]
-    misses = [assignment.overstated(k, log_odds[k]) for k in range(n_members)]
-    if np.mean(misses) < _LEAST_MISS:
+    log_odds = scores.by_layer + scores.offsets
+    if assignment.overstated(log_odds[0]) < _LEAST_MISS:
         return Trained(members, scores, drawn=assignment.sample.rows)
     seed = int(training.rng.integers(2**30))
     samples = [
-        assignment.redrawn(k, own, np.random.default_rng([seed, k]))
-        for k, own in enumerate(log_odds)
+        assignment.redrawn(k, log_odds[k // n_members], np.random.default_rng([seed, k]))
+        for k in range(len(members))
     ]
     members = training.run(learner.resume, samples=samples, resumes=members)
     drawn = np.concatenate([assignment.sample.rows, *(own.rows for own in samples[:n_members])])

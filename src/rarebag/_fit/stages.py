@@ -78,9 +78,10 @@ def _fit_pools(
     if n_classes > 2:
         settings = share_members(settings, outcomes)
     for code in range(n_classes) if n_classes > 2 else [1]:
-        sign = (side := outcomes.target(code)).sign
-        target, sample = side.recoded(), survey.sample
+        sign, target, sample = survey.sign, survey.target, survey.sample
         if n_classes > 2:
+            side = outcomes.target(code)
+            sign, target = side.sign, side.recoded()
             sample = survey.sample_for(target, learner.reading, rng)
         task = _task(settings, survey, target, sign, is_event=code == event, shared=shared)
         held = validation and _validation_rows(*validation, code, sign, target.rate)

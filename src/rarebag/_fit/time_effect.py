@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from rarebag._data import Block, Target
 from rarebag._fit.time_levels import PeriodCounts, count_complete, log_odds_ratios
-from rarebag._learners import Offset, Pool, Task, Training, offsets_of
+from rarebag._learners import Offset, Pool, SubsetScores, Task, Training, offsets_of
 from rarebag._learners.time_effect import TimeEffect
 from rarebag._prior import Sigmoid
 from rarebag._survey import Periods, Survey
@@ -22,7 +22,7 @@ def with_time_effect(
     platt: Sigmoid,
     task: Task,
     training: Training,
-    subset_scores: list[NDArray] | None,
+    subset_scores: SubsetScores | None,
     survey: Survey,
 ) -> Pool:
     """Return the pool with a term for the level of risk over time, if that level changes."""
@@ -57,15 +57,13 @@ def _log_odds(
     platt: Sigmoid,
     offset: Offset | None,
     training: Training,
-    subset_scores: list | None,
+    subset_scores: SubsetScores | None,
 ) -> NDArray:
     """Return every row's log-odds, sparing those that their own member has already scored."""
     assignment, score = training.assignment, partial(_calibrated, pool, platt, offset)
     if subset_scores is None:
         return np.concatenate(training.store.scan(score))
-    log_odds = np.zeros(len(assignment.subset), np.float32)
-    for own, (member, offsets) in zip(assignment.owned, subset_scores, strict=False):
-        log_odds[own] = platt(member) + offsets
+    log_odds = subset_scores.log_odds(platt)
     events = np.flatnonzero(assignment.target.events)
     log_odds[events] = np.concatenate(training.store.scan(score, rows=events))
     return log_odds

@@ -11,7 +11,7 @@ from rarebag._learners.learner import Learner
 from rarebag._learners.linear import LinearLearner
 from rarebag._learners.pool import Pool
 from rarebag._learners.task import Offset, Task, offsets_of
-from rarebag._learners.training import Job, Training
+from rarebag._learners.training import Job, SubsetScores, Training
 from rarebag._learners.trees import TreeLearner
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Learner",
     "Offset",
     "Pool",
+    "SubsetScores",
     "Task",
     "Training",
     "choose_learner",

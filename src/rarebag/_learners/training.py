@@ -3,20 +3,33 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import cycle
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from rarebag._data import take_rows
 from rarebag._learners.pool import Pool
-from rarebag._learners.task import Offset, offsets_of
+from rarebag._learners.task import Offset
 from rarebag._plan import Assignment, Holdout, Plan, Sample
 from rarebag._plan.membership import rows_by_subset
-from rarebag._prior import weights_at_rate
+from rarebag._prior import Sigmoid, weights_at_rate
 from rarebag._runtime import Data, RowStore
+
+
+class SubsetScores(NamedTuple):
+    """Each majority row's score from the member that owns it, and its offset."""
+
+    by_layer: NDArray  # the members' come first; spare members use the subsets again
+    offsets: NDArray | float
+
+    def log_odds(self, platt: Sigmoid) -> NDArray:
+        """Return the members' log-odds under a Platt scaling."""
+        return (
+            np.float32(platt.slope) * self.by_layer[0] + np.float32(platt.intercept) + self.offsets
+        )
 
 
 @dataclass(frozen=True)
@@ -96,11 +109,11 @@ class Training:
         finally:
             stop.requested = True
 
-    def score_subsets(self, pools: Sequence[Pool], offset: Offset | None) -> list[NDArray]:
-        """Return each member's scores and offsets for its subset, from a pool of it alone."""
+    def score_subsets(self, pools: Sequence[Pool], offset: Offset | None) -> SubsetScores:
+        """Score each majority row by its own member, given a pool of each member alone."""
         score = partial(_score_own_rows, pools, self.plan.n_members, offset)
-        parts = self.store.scan(score, self.assignment.subset)
-        return [np.hstack(own) for own in zip(*parts, strict=True)]
+        scores, offsets = zip(*self.store.scan(score, self.assignment.subset), strict=True)
+        return SubsetScores(np.hstack(scores), 0.0 if offset is None else np.concatenate(offsets))
 
     def _validation_rows(self, member: int) -> Data:
         """Return a member's held-out rows, at the rate that it trains at."""
@@ -111,9 +124,10 @@ class Training:
 
 def _score_own_rows(
     pools: Sequence[Pool], n_subsets: int, offset: Offset | None, block: Any, subset: NDArray
-) -> list[NDArray]:
-    blocks = [block[rows] for rows in rows_by_subset(subset, n_subsets)]
-    return [
-        np.array([pool.score(own), offsets_of(offset, own)], np.float32)
-        for pool, own in zip(pools, cycle(blocks))
-    ]
+) -> tuple[NDArray, NDArray | None]:
+    scores = np.zeros((-(-len(pools) // n_subsets), len(subset)), np.float32)
+    for k, rows in enumerate(rows_by_subset(subset, n_subsets)):
+        own = take_rows(block, rows)
+        for layer, pool in zip(scores, pools[k::n_subsets], strict=False):
+            layer[rows] = pool.score(own)
+    return scores, offset and offset(block).astype(np.float32)

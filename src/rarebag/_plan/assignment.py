@@ -56,24 +56,30 @@ class Assignment:
         return self._with_shared(member, self.sample.rows[at], self.sample.weight[at])
 
     def redrawn(self, member: int, scores: NDArray, rng: np.random.Generator) -> Sample:
-        """Return a member's rows, drawn afresh by its own log-odds for each row of its subset."""
+        """Return a member's rows, drawn afresh by its own log-odds for its subset's rows."""
         own = self.owned[member % self.plan.n_members]
-        scores, own = scores[self.easy[own]], own[self.easy[own]]
+        own = own[self.easy[own]]
         size = self.plan.n_sampled / min(self.plan.n_members, N_FOLDS)
         weight = self.target.weight_of(own)
-        drawn, chance = draw_by_risk(scores, weight, size, rng, power=1)
+        drawn, chance = draw_by_risk(scores[own], weight, size, rng, power=1)
         return self._with_shared(member, own[drawn], weight[drawn] / chance)
 
-    def overstated(self, member: int, scores: NDArray) -> float:
-        """Return how far a member's easy rows are riskier, by its scores, than its draw of them.
+    def overstated(self, log_odds: NDArray) -> float:
+        """Return how far the easy rows are riskier, by their members' scores, than the samples.
 
-        It is in shares of all events, and large where the member has fitted the draw itself.
+        It is in shares of all events, and large where the members have fitted the samples.
         """
-        own, at = self.owned[member], self._owned_in_sample[member]
-        risk = expit(scores) * self.easy[own]
-        drawn = risk[np.searchsorted(own, self.sample.rows[at])] @ self.sample.weight[at]
-        excess = risk @ self.target.weight_of(own) - drawn
-        return float(excess * self.factors[member] / self.target.total_weight(self.target.events))
+        drawn = self.sample.where(self.easy[self.sample.rows])
+        excess = self.expected_events(log_odds, self.easy) - drawn.weight @ expit(
+            log_odds[drawn.rows]
+        )
+        return float(excess / self.target.total_weight(self.target.events))
+
+    def expected_events(self, log_odds: NDArray, mask: NDArray) -> float:
+        """Return the weighted sum of the risks of the rows in a mask."""
+        weight = mask if self.target.weight is None else mask * self.target.weight
+        # NumPy's exponential is vectorised, and several times faster than SciPy's expit.
+        return float(np.sum(weight / (1 + np.exp(np.minimum(-log_odds, 80))), dtype=np.float64))
 
     def _with_shared(self, member: int, own: NDArray, weight: NDArray) -> Sample:
         """Join a member's easy rows, weighted up, and the shared ones; leave out its fold."""
@@ -109,7 +115,8 @@ class Assignment:
     def _outside_fold(self, mask: NDArray) -> NDArray:
         """Return the weight of these rows outside each member's fold, by their subset."""
         kept, width = ~self.plan.holds_out, self.plan.n_members + 1
-        cell = self.fold[mask].astype(np.intp) * width + self.subset[mask]
+        cell = self.fold.astype(np.uint16) * width + self.subset
+        cell = cell[mask]
         weight = None if self.target.weight is None else self.target.weight[mask]
         return kept @ np.bincount(cell, weight, kept.shape[1] * width).reshape(-1, width).astype(
             float

@@ -21,8 +21,9 @@ def deal_subsets(
         return subset
     members = np.arange(n_members, dtype=subset.dtype)
     sizes = np.zeros(n_members, np.int64)
+    fold = np.where(target.majority, fold, fold.dtype.type(n_folds))
     for f in range(n_folds):
-        rows = np.flatnonzero(target.majority & (fold == f))
+        rows = np.flatnonzero(fold == f)
         takers = members[~holds_out[:, f]]
         takers = takers[np.argsort(sizes[takers], kind="stable")]
         # Without groups a fold is already a random draw, and dealing it in turn is enough.

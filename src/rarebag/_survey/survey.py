@@ -54,6 +54,7 @@ class Survey:
     periods: Periods | None = None
     sample: Data | None = None  # by the labels of `target`
     target: Target = field(init=False)  # of two classes, or else the largest against the rest
+    sign: int = 1  # -1 where that target marks the first class, or the rest
     folds: Folds = field(init=False)
 
     def sample_for(self, target: Target, reading: Reading, rng: np.random.Generator) -> Data | None:
@@ -87,7 +88,8 @@ def survey_table(
     if searches:
         _settle_summed_rows(survey)
     largest = 1 if len(outcomes.classes) == 2 else int(outcomes.rates.argmax())
-    survey.target = survey.outcomes.target(largest).recoded()
+    side = survey.outcomes.target(largest)
+    survey.target, survey.sign = side.recoded(), side.sign
     rows, y, weight = first_sample(survey.target, reading.sample_rows, rng)
     sample = Data(fetch(survey.store, rows), y, weight) if reading.as_floats else None
     if searches and sample is not None and not survey.together:

@@ -39,6 +39,11 @@ def common_levels(task: Task) -> dict[int, NDArray]:
     return found
 
 
+def are_few(levels: dict[int, NDArray]) -> bool:
+    """Tell whether a couple of thousand rows would show each of these levels several times."""
+    return max(is_common.sum() for is_common in levels.values()) <= 100
+
+
 def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
     """Return a member's recipe, changed to look for interactions with the view's categories."""
     params = {
@@ -49,7 +54,7 @@ def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
         "feature_fraction_bynode": 1.0,
         "feature_contri": [_OTHER_COLUMNS] * view.native_start + [1.0] * len(view.native),
     }
-    return recipe._replace(params=recipe.params | params, schedule=None, patience=10)
+    return recipe._replace(params=recipe.params | params, schedule=None, patience=6)
 
 
 def pooled_gain(held_out: Data, change: NDArray) -> float:

@@ -131,6 +131,11 @@ class TreeLearner(Learner):
         view = replace(job.resumes.view, native=native)
         recipe = interactions.interaction_recipe(self._recipe(view, job, stops=True), view)
         recipe = recipe.overlaid(self._own_params(view, job))
+        # The few rows that make the bins hold the common levels, unless those are very many.
+        if not self.is_instance and interactions.are_few(native):
+            recipe = recipe._replace(
+                samples_bins=self._recipe(job.resumes.view, job, stops=True).samples_bins
+            )
         return self._boost_on(job.resumes._replace(view=view), recipe, train, valid, job)
 
     def _boost_on(
