@@ -33,7 +33,7 @@ def for_rivals(X):
     """Return the table with dates as seconds and other text as categories."""
     seconds = {
         name: (pd.to_datetime(X[name]) - pd.Timestamp(0)).dt.total_seconds()
-        for name in X.columns.intersection(DATES)
+        for name in X.columns.intersection([*DATES, *X.select_dtypes("datetime")])
     }
     return text_as_categories(X.assign(**seconds))
 

@@ -28,6 +28,9 @@ def measure(workload):
             calls = _calls(table(X), y, table(X_few), y_few, vector and vector(risk))
             yield from _time_calls(kind, len(y), calls)
         yield from _time_calls("dicts", len(y), _calls_on_records(as_frame(X), y))
+        log = _log(len(y))
+        for kind, table in _frame_kinds().items():
+            yield from _time_calls(kind, len(y), _transformer_calls(log, y, table))
 
 
 def _time_calls(kind, size, calls):
@@ -50,6 +53,8 @@ def _kinds():
     import polars as pl
     import pyarrow as pa
 
+    frames = _frame_kinds()
+
     def array(dtype):
         return (partial(np.asarray, dtype=dtype),) * 2
 
@@ -57,10 +62,43 @@ def _kinds():
         "float32": array(np.float32),
         "float64": array(np.float64),
         "pandas": (as_frame, pd.Series),
-        "polars": (lambda X: pl.from_pandas(as_frame(X)), pl.Series),
-        "Arrow": (lambda X: pa.Table.from_pandas(as_frame(X)), pa.array),
+        "polars": (lambda X: frames["polars"](as_frame(X)), pl.Series),
+        "Arrow": (lambda X: frames["Arrow"](as_frame(X)), pa.array),
         "sparse": (sparse.csr_matrix, None),
     }
+
+
+def _frame_kinds():
+    import polars as pl
+    import pyarrow as pa
+
+    return {"pandas": pd.DataFrame, "polars": pl.from_pandas, "Arrow": pa.Table.from_pandas}
+
+
+def _log(n_rows):
+    """Return twice so many payments: those to fit on, and later ones."""
+    rng, size = np.random.default_rng(0), 2 * n_rows
+    words = pd.Series(rng.zipf(1.3, (3, size)).clip(max=5000).ravel()).astype(str).radd(" w")
+    first, second, third = np.split(words.to_numpy(object), 3)
+    return pd.DataFrame(
+        {
+            "time": pd.Timestamp("2025") + pd.to_timedelta(np.arange(size) * 30, "s"),
+            "card": rng.integers(n_rows // 20, size=size),
+            "amount": rng.lognormal(size=size),
+            "note": first + second + third,
+        }
+    )
+
+
+def _transformer_calls(log, y, table):
+    n = len(y)
+    past, later = table(log[:n]), table(log[n:].reset_index(drop=True))
+    history = rarebag.History("time", ["card"], label_delay="1h")
+    yield "`History.fit_transform`", n, partial(history.fit_transform, past, y)
+    yield "`History.transform`", n, partial(history.add_labels(later, y).transform, later)
+    words = rarebag.WordRisk(["note"])
+    yield "`WordRisk.fit_transform`", n, partial(words.fit_transform, past, y)
+    yield "`WordRisk.transform`", n, partial(words.transform, later)
 
 
 def _calls(X, y, X_few, y_few, p):

@@ -2,7 +2,7 @@
 
 from sklearn.dummy import DummyClassifier
 
-from benchmarks import markdown, timeline
+from benchmarks import logs, markdown, timeline
 from benchmarks.measure import evaluate
 from benchmarks.methods import METHODS
 
@@ -13,11 +13,22 @@ def measure(workload):
     for name in filter(workload.binary.__contains__, timeline.CLOCKS):
         X, y = timeline.in_order(name, *workload.binary[name](raw=True))
         raw, prepared = (timeline.past_and_future(rows, y) for rows in (X, timeline.for_rivals(X)))
-        for seed in workload.seeds:
-            models = {m: METHODS[m](seed) for m in COMPARED if m in workload.methods}
-            for method, model in (models | {"a constant": DummyClassifier()}).items():
-                data = raw if method.startswith("rarebag") else prepared
-                yield {"table": name, "seed": seed, "method": method} | evaluate(model, *data)
+        yield from _measure_table(workload, name, raw, prepared)
+    for name, path in logs.find(workload.folder).items():
+        X, y = logs.load(path)
+        past, future = logs.past_and_future(name, X)
+        raw, prepared = (
+            (rows[past], rows[future], y[past], y[future]) for rows in (X, timeline.for_rivals(X))
+        )
+        yield from _measure_table(workload, name, raw, prepared)
+
+
+def _measure_table(workload, name, raw, prepared):
+    for seed in workload.seeds:
+        models = {m: METHODS[m](seed) for m in COMPARED if m in workload.methods}
+        for method, model in (models | {"a constant": DummyClassifier()}).items():
+            data = raw if method.startswith("rarebag") else prepared
+            yield {"table": name, "seed": seed, "method": method} | evaluate(model, *data)
 
 
 def render(results):

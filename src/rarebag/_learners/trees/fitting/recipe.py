@@ -11,6 +11,7 @@ from rarebag._plan import FEW_EVENTS
 
 ROUNDS_PER_PHASE = 3
 _MOST_LEAVES = 127
+_EVENTS_FOR_FINE_BINS = 400
 _TYPICAL_ROUND = 18  # by which trees have about doubled; it stands for a schedule that cannot run
 # The ensemble acts on these, and does not hand them to LightGBM as they are.
 _READ_BY_US = (
@@ -143,7 +144,7 @@ def member_recipe(task: Task, index: int, stops: bool, *, slow: bool, random_cut
         "min_data_in_leaf": 0,
         "feature_fraction": style.columns_per_tree,
         "feature_fraction_bynode": style.columns_per_split,
-        "max_bin": (63, 127, 31)[index % 3] if n_events <= FEW_EVENTS else 63,
+        "max_bin": _bins(n_events, index),
     }
 
     def schedule(done: int) -> dict[str, Any]:
@@ -167,6 +168,13 @@ def member_recipe(task: Task, index: int, stops: bool, *, slow: bool, random_cut
         schedule=schedule,
         samples_bins=True,
     )
+
+
+def _bins(n_events: int, index: int) -> int:
+    """Members' bins differ, which smooths the pool. A few events cannot fill many bins."""
+    if n_events > FEW_EVENTS:
+        return 63
+    return (63, 127, 31)[index % 3] // (2 if n_events < _EVENTS_FOR_FINE_BINS else 1)
 
 
 def instance_recipe(task: Task, params: dict[str, Any]) -> Recipe:
