@@ -19,7 +19,8 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test
 
 # The manual, in build/docs. Any warning, such as a broken link, fails it.
 docs: $(VENV)/.has-docs
-	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs build/docs
+	rm -rf docs/generated build/docs
+	$(BIN)/sphinx-build --fail-on-warning --quiet docs build/docs
 
 # DATA is a folder of Parquet files with a `target` column.
 benchmark: $(VENV)/.has-benchmark

@@ -10,13 +10,12 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sp
 
 myst_heading_anchors = 3  # as GitHub makes them, so that one link works in both places
 default_role = "py:obj"
-smartquotes = False  # quoted words are often values to type
+smartquotes_action = "D"  # dashes only: quoted words are often values to type
 
 autodoc_default_options = {"members": True, "inherited-members": True}
 autodoc_typehints = "none"  # the docstrings give the types, in words
 napoleon_custom_sections = [("Attributes", "params_style")]
 strip_signature_backslash = True  # else a fitted attribute loses its last underscore
-napoleon_use_rtype = False
 templates_path = ["_templates"]
 exclude_patterns = templates_path
 

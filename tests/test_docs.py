@@ -148,8 +148,8 @@ def test_a_table_prepared_as_the_manual_says_gives_the_booster_its_added_columns
     code, has_key = rng.integers(100, 108, n), rng.random(n) < 0.5
     X = pd.DataFrame({"paid": paid, "code": code.astype(str)})
     X["key"] = [f"key {i}" if present else None for i, present in enumerate(has_key)]
-    odds = (paid.dt.hour < 6) * 1.5 + (paid.dt.day_of_week > 4) + code % 2 + has_key + (X.index > n / 2)
-    y = rng.logistic(size=n) < odds - 5
+    signals = [paid.dt.hour < 6, paid.dt.day_of_week > 4, X.index > n / 2, code % 2, has_key]
+    y = rng.logistic(size=n) < np.sum(signals, axis=0) - 5
     model = rarebag.BalancedBaggingCorrected(random_state=0).fit(X, y)
 
     utc = paid.dt.tz_convert("UTC")

@@ -29,9 +29,9 @@ class Summary(Printable):
           and ``high``, and ``p_value``.
         - ``odds_ratio``, ``odds_ratio_low`` and ``odds_ratio_high``.
         - ``model_coefficient``, with which the model predicts.
-        - ``reference`` for a category's reference level, ``fixed`` for a term that
-          `monotonic_cst` holds at 0, and ``aliased`` for one that the terms before it imply.
-          These have a coefficient of 0, and no error.
+        - ``reference`` for a category's commonest level, with which the others are compared;
+          ``fixed`` for a term that `monotonic_cst` holds at 0; and ``aliased`` for one that is
+          constant, or that earlier terms imply. These have a coefficient of 0, and no error.
     event : object
         The label whose log-odds these are.
     level : float

@@ -44,7 +44,15 @@ class Comparison(Printable):
     Attributes
     ----------
     table : Table
-        One row a method. ``DataFrame(result.table)`` converts it.
+        One row for each ``method``. ``DataFrame(result.table)`` converts it.
+
+        - ``average_precision`` and ``auroc`` are taken within each fold, and averaged with the
+          folds' events as weights. ``spread`` is the former's standard deviation between seeds.
+        - ``log_loss``, ``brier``, the calibration ``slope`` and ``predicted_observed``, the sum of
+          the risks over the number of events, are taken over all test rows.
+        - ``majority_used`` is the share of a fold's majority rows that a learner was fitted on;
+          NaN for other libraries' estimators. The ensemble scores the rest, to set its level.
+        - ``fit_seconds`` and ``predict_seconds`` are medians for one fold.
     verdict : str
         The answer in its first line, then each method's evidence.
     differences : Table
