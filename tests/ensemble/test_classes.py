@@ -160,3 +160,22 @@ def test_compare_tells_one_class_from_the_rest():
     result = compare(X[:3000], y[:3000], pos_label="error", cv=2, n_draws=1, verbose=False)
     assert result.event_rate == pytest.approx((y[:3000] == "error").mean())
     assert min(row["auroc"] for row in result.table) > 0.65
+
+
+@pytest.mark.parametrize("n_classes", [3, 6])
+def test_nearly_separable_classes_do_as_well_as_with_one_model_a_class(backend, n_classes):
+    ratios = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        centres = 3.7 * np.linalg.qr(rng.normal(size=(8, 8)))[0][:n_classes]
+        rates = np.append(np.full(n_classes - 1, 0.02), 1 - 0.02 * (n_classes - 1))
+        labels = rng.choice(n_classes, 16_000, p=rates)
+        table = centres[labels] + rng.normal(size=(16_000, 8))
+        true = softmax(table[6000:] @ centres.T + np.log(rates), axis=1)
+        model = BalancedBaggingCorrected(backend, random_state=seed)
+        ours, theirs = (
+            loss(own.fit(table[:6000], labels[:6000]).predict_proba(table[6000:]), true)
+            for own in (model, OneVsRestClassifier(model))
+        )
+        ratios.append(ours / theirs)
+    assert np.mean(ratios) < 1.02, ratios

@@ -188,4 +188,7 @@ def telling_rows(logits: NDArray, codes: NDArray, weight: NDArray) -> tuple[NDAr
         weight > 0
     )
     rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
-    return rows, weight[rows] / chance[rows]
+    drawn = weight[rows] / chance[rows]
+    # A few heavy rows make a class's total noisy, and a separable class's intercept would chase it.
+    totals = np.bincount(codes, weight) / np.bincount(codes[rows], drawn, len(sizes)).clip(1e-300)
+    return rows, drawn * totals[codes[rows]]
