@@ -153,3 +153,19 @@ def test_a_misspelled_key_is_reported(model, orders):
     row = orders[0][:1].rename(columns={"amount": "amuont"}).to_dict("records")[0]
     with pytest.warns(UserWarning, match="'amuont' a misspelling of 'amount'"):
         model.predict_risk(row)
+
+
+@pytest.mark.parametrize("names", [("ok", "fraud"), ("good", "late"), (1, 0)])
+def test_the_event_never_changes_after_the_fit(make, names):
+    model, event = make().fit(X, np.take(names, y)), names[1]
+    mostly_events = np.r_[np.flatnonzero(y), np.flatnonzero(y == 0)[:60]]
+    later = [
+        model.with_prevalence({event: 0.9}),
+        model.with_prevalence({names[0]: 0.1}),
+        model.recalibrate(X[mostly_events], np.take(names, y[mostly_events])),
+    ]
+    for own in [*later, *pickle.loads(pickle.dumps(later))]:
+        assert own.event_ == event
+        assert_array_equal(own.predict_risk(X), own.predict_proba(X)[:, sorted(names).index(event)])
+        assert (own.predict_risk(X) > model.predict_risk(X)).all()
+    assert model.set_params(pos_label=names[0]).event_ == event
