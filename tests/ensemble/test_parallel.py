@@ -123,13 +123,16 @@ def test_predicting_and_fitting_from_several_threads(make):
         assert_array_equal(result.result(), expected)
 
 
-def test_fitting_while_other_threads_use_lightgbm(run_script):
-    output = run_script("""
+# LightGBM crashes if its thread count is raised while it stores a table by row, or as sparse.
+@pytest.mark.slow
+@pytest.mark.parametrize(("filled", "their_threads"), [(1.0, 4), (0.05, 1)])
+def test_fitting_while_other_threads_use_lightgbm(run_script, filled, their_threads):
+    output = run_script(f"""
         import threading, lightgbm, numpy as np, rarebag
         rarebag._runtime.memory._VALUES_PER_THREAD = 1000
         rng = np.random.default_rng(0)
         X = rng.normal(size=(6000, 40))
-        X[:, 3:] *= rng.random((6000, 37)) < 0.05  # LightGBM would store these as sparse
+        X[:, 3:] *= rng.random((6000, 37)) < {filled}
         y = X[:, 0] + rng.normal(size=6000) > 2.3
         def fit(n_jobs):
             member = lightgbm.LGBMClassifier(n_estimators=5, subsample=0.4, subsample_freq=1)
@@ -139,11 +142,10 @@ def test_fitting_while_other_threads_use_lightgbm(run_script):
             )
             return [model.fit(X, y).decision_function(X) for model in models]
         def use_lightgbm():
-            # One thread with one count: several would crash each other with no help from us.
-            params = {"num_threads": 4, "verbose": -1, "force_col_wise": True}
+            params = dict(num_threads={their_threads}, verbose=-1, force_col_wise=True)
             while not stop.wait(0.001):
                 theirs = lightgbm.train(params, lightgbm.Dataset(X[:500, :3], y[:500]), 2)
-                theirs.predict(X[:50, :3], num_threads=4)
+                theirs.predict(X[:50, :3], num_threads={their_threads})
         alone, stop = fit(1), threading.Event()
         threading.Thread(target=use_lightgbm).start()
         try:
