@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test test-slow lint docs benchmark
 
 demo: $(VENV)/.has-demo
 	$(BIN)/python -m benchmarks.demo
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.has-test
+	$(BIN)/python -m pytest -n auto -m slow $(ARGS)
 
 # mypy reads the types of the optional libraries, which come with the test group.
 lint: $(VENV)/.has-lint $(VENV)/.has-test
