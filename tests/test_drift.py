@@ -45,6 +45,7 @@ def test_rounding_errors_do_not_show_as_shares(model, column):
     assert "100% out of range, was 0%" in findings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_rows", [300, 2000])
 def test_a_small_training_table_raises_no_alarms(n_rows):
     later = payments(20_000, 99)[0]

@@ -268,6 +268,7 @@ def test_bad_settings_name_the_remedy(model, message):
         model.fit(X, y, sample_weight=np.ones(len(y)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_events", [200, 600])
 def test_one_draw_of_trees_has_the_right_level(n_events):
     coef = np.append(truth.COEF, np.zeros(8))

@@ -135,6 +135,7 @@ def test_rows_keep_their_labels(seed, kept_bytes, folder, model):
         check_chain(chain(2 * seed + (kept_bytes > 1)), folder, model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["join two", "join from the small side"])
 def test_rows_keep_their_labels_on_a_cluster(client, step, folder, model):
     check_chain([step], folder, model)

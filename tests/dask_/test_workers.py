@@ -67,6 +67,7 @@ def test_a_members_task_holds_nothing_else_of_the_table(estimator):
         assert X[rows].nbytes < size < 1.05 * X[rows].nbytes
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_changes_nothing(client, table, tmp_path):
     X, y = table
 
@@ -87,6 +88,7 @@ def test_a_worker_that_dies_changes_nothing(client, table, tmp_path):
     client.wait_for_workers(2, timeout=60)
 
 
+@pytest.mark.slow
 def test_kept_partitions_are_read_again_when_their_workers_are_gone(client, table, tmp_path):
     X, y = table[0][["a", "b"]], table[1]
 

@@ -162,7 +162,7 @@ def test_compare_tells_one_class_from_the_rest():
     assert min(row["auroc"] for row in result.table) > 0.65
 
 
-@pytest.mark.parametrize("n_classes", [3, 6])
+@pytest.mark.parametrize("n_classes", [3, pytest.param(6, marks=pytest.mark.slow)])
 def test_nearly_separable_classes_do_as_well_as_with_one_model_a_class(backend, n_classes):
     ratios = []
     for seed in range(3):

@@ -101,6 +101,7 @@ def test_a_threaded_search_is_not_oversubscribed(lightgbm_threads, monkeypatch):
     assert counts == {1}
 
 
+@pytest.mark.slow
 def test_a_search_in_processes_gives_each_fit_its_share(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     search = GridSearchCV(

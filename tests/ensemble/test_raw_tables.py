@@ -144,6 +144,7 @@ def test_single_gaps_and_unimportant_columns_give_no_warning(make, skewed):
         assert np.isfinite(model.predict_risk(rows)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_levels", [40, 3000])
 def test_a_meaningless_code_costs_little_and_a_telling_one_is_found(make, n_levels):
     rng, (X, y, risk) = np.random.default_rng(4), draw(120_000)

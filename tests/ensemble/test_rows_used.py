@@ -80,6 +80,7 @@ def test_other_instances_train_on_every_row(monkeypatch, kind, n_estimators):
     assert_array_equal(np.unique(np.concatenate(model.estimators_samples_)), np.arange(len(y)))
 
 
+@pytest.mark.slow
 def test_the_mean_risk_does_not_follow_the_luck_of_the_sample():
     X, y, _ = draw(400_000, rate=0.004)
     models = [BalancedBaggingCorrected(random_state=seed).fit(X, y) for seed in range(3)]

@@ -70,6 +70,7 @@ def test_scores_equal_scikit_learns_cross_validation():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["lightgbm", "logistic"])
 def test_pure_noise_scores_the_base_rate(backend):
     noise = np.random.default_rng(1).permutation(y)
@@ -173,6 +174,7 @@ def differences_of(y, baseline, rival, groups=None):
     return folds, paired_differences(folds, runs, FULL_DATA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "copies"), [(2000, 1), (2000, 5), (450, 1)])
 def test_equally_good_models_are_seldom_told_apart(n_rows, copies):
     false_calls = 0

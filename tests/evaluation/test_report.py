@@ -35,6 +35,7 @@ def share_of(status, risk, scores, n_runs=200, **options):
     return np.mean([report.status == status for report in reports])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_events", "spread", "threshold"),
     [(3, 1, None), (30, 2, None), (200, 0.5, None), (200, 3, None), (200, 1.5, 0.1)],
@@ -44,12 +45,14 @@ def test_true_risks_seldom_fail(n_events, spread, threshold):
     assert share_of("fail", risk, risk, threshold=threshold) <= 0.05
 
 
+@pytest.mark.slow
 def test_true_risks_seldom_fail_under_uneven_weights():
     _, risk = simulate(100, 8000)
     weight = np.random.default_rng(2).lognormal(size=8000)
     assert share_of("fail", risk, risk, sample_weight=weight) <= 0.05
 
 
+@pytest.mark.slow
 def test_true_risks_usually_pass_with_200_events():
     _, risk = simulate(200, 8000)
     assert share_of("pass", risk, risk) >= 0.93

@@ -23,6 +23,7 @@ def failures(count, make_report):
     return np.mean([make_report(rng).status == "fail" for _ in range(count)])
 
 
+@pytest.mark.slow
 def test_groups_keep_false_alarms_rare_and_real_errors_in_sight():
     def report(factor, grouped):
         def make_report(rng):
@@ -35,6 +36,7 @@ def test_groups_keep_false_alarms_rare_and_real_errors_in_sight():
     assert failures(30, report(3, True)) > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_segments", [2, 80])
 def test_many_segments_raise_no_more_false_alarms(n_segments):
     def make_report(rng):

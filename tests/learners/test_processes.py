@@ -115,6 +115,7 @@ assert double.stats.cache_path is None and values.tolist() == [2, 2]
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_no_job_fork_or_exit_waits_for_the_compiler(slow_kernels, tmp_path):
     script = """
@@ -148,6 +149,7 @@ def test_a_cache_is_read_at_once_and_a_damaged_one_is_rebuilt(slow_kernels, tmp_
     run("assert kernels.get(1.0, can_wait=True)", SLOW, **slow_kernels)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and signals")
 def test_ctrl_c_or_a_fork_while_numba_is_imported_leaves_scoring_working():
     script = """
@@ -185,11 +187,13 @@ work()
     run(LARGE_JOB + script)
 
 
+@pytest.mark.slow
 def test_scoring_works_with_numbas_compiler_switched_off():
     done = run(LARGE_JOB + "work(); assert kernels.wait() is None", NUMBA_DISABLE_JIT="1")
     assert "without Numba" in done.stderr
 
 
+@pytest.mark.slow
 def test_requests_go_on_while_the_kernels_load():
     run(
         LARGE_JOB
@@ -204,6 +208,7 @@ assert model.decision_function(X[:1]) == scores[0]
     )
 
 
+@pytest.mark.slow
 def test_contributions_survive_a_thread_that_changes_lightgbms_thread_count():
     run(
         """
@@ -228,6 +233,7 @@ finally:
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_fits_after_its_parent_has_used_openmp():
     run(
