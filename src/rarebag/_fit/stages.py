@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebag._data import Outcomes, Target
-from rarebag._data.expansion import HOUR
+from rarebag._data.expansion import CATEGORY
 from rarebag._fit.linking import link_pools, share_members
 from rarebag._fit.pool import Fitted, fit_pool
 from rarebag._learners import Learner, Offset, Task
@@ -103,7 +103,7 @@ def _task(
         schema=schema,
         unused=roles.unused if survey.sample else [],
         levels=count_levels(schema, survey.store, target, survey.folds),
-        ordered=[j for j, column in added if column.kind == HOUR],
+        ordered=[j for j, column in added if column.kind != CATEGORY],
         n_rows=target.n_events + target.n_majority,
         n_events=target.n_events,
         sign=sign,

@@ -97,7 +97,7 @@ class Training:
                 n_threads=threads,
                 reweighted=plan.n_hard > 0,
                 signal=plan.signal,
-                earlier=self.earlier and self.earlier[k],
+                earlier=None if self.earlier is None else self.earlier[k],
                 resumes=resumes and resumes[k],
                 held_out=np.flatnonzero(plan.holds_out[k]),
                 stop=stop,
@@ -130,4 +130,4 @@ def _score_own_rows(
         own = take_rows(block, rows)
         for layer, pool in zip(scores, pools[k::n_subsets], strict=False):
             layer[rows] = pool.score(own)
-    return scores, offset and offset(block).astype(np.float32)
+    return scores, None if offset is None else offset(block).astype(np.float32)

@@ -12,14 +12,17 @@ from rarebag._learners.task import Task
 from rarebag._learners.trees.fitting.recipe import Recipe
 from rarebag._learners.trees.fitting.view import View
 from rarebag._newton import log_loss
+from rarebag._learners.trees.trees import Trees
 from rarebag._runtime import Data
 
-LEAST_GAIN = 0.002  # of the held-out loss, for trees that make every prediction slower
-N_SCOUTS = 2  # members that try first; the others follow only if these gain
+LEAST_GAIN = 0.003  # of the held-out loss, for trees that make every prediction slower
+N_SCOUTS = 2  # members that try first; the others follow only if these gain that much
 # LightGBM's defaults expect a Hessian of a quarter for each row; here it is one for each event.
 CATEGORY_SPLITS = {"cat_l2": 3.0, "min_data_per_group": 20}
 _LEAST_EVENTS = 2.0  # expected in a level, for a split on it to be more than chance
 _MOST_LEVELS = 255  # that LightGBM can tell apart in one byte
+# Among more columns a few trees would not find the pair that matters, and binning costs time.
+_MOST_CATEGORIES, _MOST_OTHERS = 6, 8
 _OTHER_COLUMNS = 0.3  # their gains count this much, since a first split on a level gains little
 
 
@@ -36,7 +39,15 @@ def common_levels(task: Task) -> dict[int, NDArray]:
         # Three levels or fewer are split in every way by their ranks.
         if is_common.sum() > 3 and expected[is_common].sum() > expected[:-1].sum() / 2:
             found[j] = is_common
-    return found
+    # The more levels a column has, the more target encoding hides.
+    widest = sorted(found, key=lambda j: -found[j].sum())[:_MOST_CATEGORIES]
+    return {j: found[j] for j in sorted(widest)}
+
+
+def idle_features(trees: Trees, view: View) -> NDArray:
+    """Return the features to leave out: all but the categories, and those that gained most."""
+    gains = np.bincount(trees.feature, trees.gain, view.native_start)
+    return np.argsort(-gains, kind="stable")[_MOST_OTHERS:]
 
 
 def are_few(levels: dict[int, NDArray]) -> bool:

@@ -114,7 +114,7 @@ class TreeLearner(Learner):
             return members
         extend, numbers = partial(self._with_interactions, native), range(len(members))
         trials = training.run(extend, resumes=members, only=numbers[: interactions.N_SCOUTS])
-        if np.mean([gain for _, gain in trials]) <= 0:
+        if np.mean([gain for _, gain in trials]) <= interactions.LEAST_GAIN:
             return members
         trials += training.run(extend, resumes=members, only=numbers[interactions.N_SCOUTS :])
         if np.mean([gain for _, gain in trials[:n_members]]) <= interactions.LEAST_GAIN:
@@ -136,10 +136,17 @@ class TreeLearner(Learner):
             recipe = recipe._replace(
                 samples_bins=self._recipe(job.resumes.view, job, stops=True).samples_bins
             )
-        return self._boost_on(job.resumes._replace(view=view), recipe, train, valid, job)
+        idle = interactions.idle_features(job.resumes.trees, view)
+        return self._boost_on(job.resumes._replace(view=view), recipe, train, valid, job, idle)
 
     def _boost_on(
-        self, before: Grown, recipe: Recipe, train: Data, valid: Data | None, job: Job
+        self,
+        before: Grown,
+        recipe: Recipe,
+        train: Data,
+        valid: Data | None,
+        job: Job,
+        idle: Any = (),
     ) -> tuple[Grown, float]:
         """Return the member with more trees, and the share of held-out loss that they save."""
         view = before.view
@@ -149,6 +156,8 @@ class TreeLearner(Learner):
         rows, held, job = self._set_up(view, train, valid, job)
         score = scorer_for([Member(before.trees)], view.width).total
         rows, held = rows.plus(score(rows.X)), held and held.plus(score(held.X))
+        if len(idle):  # LightGBM skips a constant column
+            rows.X[:, idle] = 0
         more, _ = model_text.parse(boost(recipe, rows, held, self._categorical_in(view), job))
         grown = before._replace(trees=Trees.join([before.trees, more]))
         if held is None:
