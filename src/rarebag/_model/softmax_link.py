@@ -21,6 +21,7 @@ _LEAST_SLOPE, _LEAST_FENCE = 1e-3, 25.0
 # A separable class's mean hardly follows its intercept, which must not run off after it. So a mean
 # may miss by this share for each unit that its intercept moves.
 _RESTRAINT = 0.05
+_NEVER_CERTAIN = np.finfo(float).tiny, np.nextafter(1.0, 0)
 _MOST_MIXED = 24  # classes; the cost grows with their fourth power
 _MOST_ROWS = 20_000  # with the classes' own, in a fit
 
@@ -107,7 +108,7 @@ class SoftmaxLink:
         return log_odds.copy()
 
     def probabilities(self, log_odds: NDArray) -> NDArray:
-        return softmax(log_odds, axis=1)
+        return softmax(log_odds, axis=1).clip(*_NEVER_CERTAIN)
 
     def risk(self, log_odds: NDArray, event: int) -> NDArray:
         return self.probabilities(log_odds)[:, event]

@@ -249,7 +249,9 @@ class LinearPool(Pool):
 
     def _expand(self, block: Block) -> Block:
         if not self.fills_gaps:
-            assert_all_finite(block, input_name="X", estimator_name="LogisticRegression")
+            used = np.delete(np.arange(block.shape[1]), self.unused)
+            values = block[:, used] if len(self.unused) else block
+            assert_all_finite(values, input_name="X", estimator_name="LogisticRegression")
         return self.design.expand(block)
 
     def _needs_spare(self, schema: Schema) -> bool:
