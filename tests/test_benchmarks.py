@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from joblib.externals import loky
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
@@ -174,10 +175,14 @@ def test_added_memory_is_the_peak_of_this_fit_alone():
         def fit(self, megabytes, y):
             np.ones(megabytes * 1_000_000, np.uint8)
 
-    added = [fit_cost(Allocates(), megabytes, None)["added_mb"] for megabytes in (200, 50)]
+    def measure():
+        return [fit_cost(Allocates(), megabytes, None)["added_mb"] for megabytes in (200, 50)]
+
+    # The peak is the whole process's, so it is taken where no other test's threads allocate.
+    with loky.ProcessPoolExecutor(1) as fresh:
+        added = fresh.submit(measure).result()
     expected = [200, 50] if sys.platform == "linux" else [np.nan] * 2
-    # The peak is the whole process's, in which other threads may allocate too.
-    assert added == pytest.approx(expected, abs=40, nan_ok=True)
+    assert added == pytest.approx(expected, abs=3, nan_ok=True)
 
 
 @pytest.mark.parametrize(

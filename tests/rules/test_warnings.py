@@ -26,6 +26,7 @@ CASES = {
     "runs shuffled": (shuffled, in_runs[shuffled.index], None),
     "events first": (X.iloc[np.argsort(-y)], np.sort(y)[::-1], None),
     "a leaking amount": (X.assign(paid=y * rng.lognormal(size=N)), y, LEAK),
+    "a leak with few events": (X.assign(paid=y * rng.lognormal(size=N))[:1500], y[:1500], LEAK),
     "a leaking category": (X.assign(paid=named("s", 3 * y + rng.integers(3, size=N))), y, LEAK),
     "a leak by being filled": (X.assign(paid=np.where(y, noise, np.nan)), y, LEAK),
     "a strong column": (X.assign(paid=2.5 * y + rng.normal(size=N)), y, None),

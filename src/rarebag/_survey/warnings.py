@@ -13,8 +13,8 @@ from rarebag._metrics import Ranking
 from rarebag._runtime import Data
 
 _FEWEST_EVENTS = 20  # to judge a column by
-_NEARLY_PERFECT, _TELLING = 0.998, 0.75  # as AUROC
-_BINS = 32
+_NEARLY_PERFECT, _TELLING = 0.998, 0.6  # as AUROC, whose standard error is 0.3 over root events
+_MOST_BINS, _EVENTS_PER_BIN = 32, 8  # with fewer, a bin's events may all lie in one half
 _FEWEST_RUNS, _SHARE_IN_RUNS = 3, 0.1
 _RUN_LENGTHS = (16, 64, 256, 1024)
 _ASIDE = 4  # run lengths to either side: beyond a run, yet alike if the table is only sorted
@@ -61,7 +61,7 @@ def warn_of_free_text(schema: Schema) -> None:
 def warn_of_row_numbers(schema: Schema, sample: Data, columns: list[int]) -> None:
     """Warn where a column that was taken for row numbers tells much, as a rank would."""
     for j in columns:
-        if _auroc_alone(schema, sample, j) > _TELLING:
+        if _auroc_alone(schema, sample, j) > max(_TELLING, 0.5 + sample.y.sum() ** -0.5):
             warn(
                 f"Column {schema.label(j)!r} holds distinct whole numbers, so it was ignored as a "
                 "row number, but it is related to the label. If it is a real feature, such as a "
@@ -97,7 +97,8 @@ def _auroc_alone(schema: Schema, sample: Data, j: int) -> float:
     values, y = column_of(sample.X, j), sample.y
     if j not in schema.categories:
         sides = (np.sort(values[y == side]) for side in (False, True))
-        edges = np.unique([own[np.linspace(0, len(own) - 1, _BINS, dtype=int)] for own in sides])
+        bins = min(_MOST_BINS, np.bincount(y).min() // _EVENTS_PER_BIN + 1)
+        edges = np.unique([own[np.linspace(0, len(own) - 1, bins, dtype=int)] for own in sides])
         values = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
     level: NDArray = np.unique(values, return_inverse=True)[1]
     # Leaving a row's own label out would push events down, so halves judge each other.

@@ -4,7 +4,6 @@ from typing import Any
 
 import lightgbm
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import entr
 
 from rarebag._learners.training import Job
@@ -13,7 +12,6 @@ from rarebag._runtime import Data, openmp_threads
 
 _LEAST_GAIN = 2.5e-4  # of a constant's loss; on separable data it would fall for ever
 _BIN_ROWS = 2000
-_MOST_VALUES_BY_ROW = 4_000_000
 
 
 def boost(recipe: Recipe, train: Data, valid: Data | None, categorical: list, job: Job) -> str:
@@ -22,14 +20,15 @@ def boost(recipe: Recipe, train: Data, valid: Data | None, categorical: list, jo
     The trees grown while waiting for a gain are kept: averaging removes noise, so the pool is
     best some rounds later than any one member.
     """
-    # Summing by row is faster where values repeat, but rounds differently in threads.
-    is_sparse = _is_mostly_zero(train.X)
-    by_row = is_sparse or _repeats_values(train.X)
+    # Summing by row is several times faster on such tables, but rounds differently in threads.
+    by_row = _is_mostly_zero(train.X)
     threads = 1 if by_row else job.n_threads
     params = recipe.params | {"deterministic": True, "verbosity": -1}
     params |= {"force_row_wise": by_row, "force_col_wise": not by_row}
+    if not by_row:  # LightGBM's sparse storage crashes if another thread raises the thread count
+        params = {"is_enable_sparse": False} | params
     params |= {"num_threads": threads, "metric": list(recipe.metrics) if valid else "None"}
-    samples_bins = recipe.samples_bins and not is_sparse
+    samples_bins = recipe.samples_bins and not by_row
     if samples_bins:  # it would drop a column that has too few rows for a leaf among those few
         params["feature_pre_filter"] = False
     with openmp_threads(threads):
@@ -83,12 +82,6 @@ def _is_mostly_zero(X: Any) -> bool:
         return True
     some = X[:: len(X) // 100 + 1]
     return bool(np.count_nonzero(some) < some.size / 4)
-
-
-def _repeats_values(X: NDArray) -> bool:
-    """Tell whether two rows often agree, as categories do, in a table too small for threads."""
-    some = X[:: len(X) // 100 + 1]
-    return X.size < _MOST_VALUES_BY_ROW and bool((some[1:] == some[:-1]).mean() > 0.25)
 
 
 def _bins(train: Data, params: dict, categorical: list) -> lightgbm.Dataset | None:
