@@ -11,6 +11,7 @@ from benchmarks import markdown, tables
 from benchmarks.measure import steadily_timed, timed
 from benchmarks.methods import METHODS
 from benchmarks.workload import as_frame
+from rarebag._features.history.ledger import kernels as history_kernels
 
 BACKENDS = {"lightgbm": "rarebag", "logistic": "rarebag logistic"}
 SIZES = [1_000, 1_000_000]
@@ -21,6 +22,7 @@ ROW_CALLS = ["predict_risk", "predict_proba", "decision_function", "predict", "p
 def measure(workload):
     X, y, _ = _table(workload, SLOW_CALL_ROWS, rate=0.03)
     METHODS["rarebag"](0).fit(X, y).explain(X)  # loads the compiled explainer
+    history_kernels.wait()
     for n_rows in SIZES:
         X, y, risk = _table(workload, n_rows, rate=0.002)
         X_few, y_few = _table(workload, min(n_rows, SLOW_CALL_ROWS), rate=0.03)[:2]

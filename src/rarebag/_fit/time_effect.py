@@ -82,11 +82,10 @@ def _count_by_period(risk: NDArray, target: Target, periods: Periods) -> tuple[P
     observed = np.bincount(periods.of_row[events], surprise, size)[:size]
     expected = np.bincount(periods.of_row, others * risk, size)[:size]
     rows = np.bincount(periods.of_row, target.majority | target.events, size)[:size]
-    clusters = surprise
-    if target.groups is not None and not np.array_equal(
-        target.groups[events], periods.of_row[events]
-    ):
-        cells = target.groups[events] * (size + 1) + periods.of_row[events]
+    clusters, groups = surprise, None if target.groups is None else target.groups[events]
+    # A group's events in one period count as one, unless the groups are the periods themselves.
+    if groups is not None and not np.array_equal(groups, periods.of_row[events]):
+        cells = groups * (size + 1) + periods.of_row[events]
         clusters = np.bincount(np.unique(cells, return_inverse=True)[1], surprise)
     unit = float(clusters @ clusters / max(clusters.sum(), 1e-300)) or 1.0
     expected = (expected + 1e-6 * expected.mean()) * observed.sum() / max(expected.sum(), 1e-300)

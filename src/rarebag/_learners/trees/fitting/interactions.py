@@ -23,6 +23,7 @@ _LEAST_EVENTS = 2.0  # expected in a level, for a split on it to be more than ch
 _MOST_LEVELS = 255  # that LightGBM can tell apart in one byte
 # Among more columns a few trees would not find the pair that matters, and binning costs time.
 _MOST_CATEGORIES, _MOST_OTHERS = 6, 8
+_MOST_SAMPLED_LEVELS = 100  # that a couple of thousand rows show several times each
 _OTHER_COLUMNS = 0.3  # their gains count this much, since a first split on a level gains little
 
 
@@ -50,11 +51,6 @@ def idle_features(trees: Trees, view: View) -> NDArray:
     return np.argsort(-gains, kind="stable")[_MOST_OTHERS:]
 
 
-def are_few(levels: dict[int, NDArray]) -> bool:
-    """Tell whether a couple of thousand rows would show each of these levels several times."""
-    return max(is_common.sum() for is_common in levels.values()) <= 100
-
-
 def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
     """Return a member's recipe, changed to look for interactions with the view's categories."""
     params = {
@@ -65,7 +61,14 @@ def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
         "feature_fraction_bynode": 1.0,
         "feature_contri": [_OTHER_COLUMNS] * view.native_start + [1.0] * len(view.native),
     }
-    return recipe._replace(params=recipe.params | params, schedule=None, patience=6)
+    # LightGBM keeps only the levels that it meets in the rows that make the bins.
+    are_few = max(is_common.sum() for is_common in view.native.values()) <= _MOST_SAMPLED_LEVELS
+    return recipe._replace(
+        params=recipe.params | CATEGORY_SPLITS | params,
+        schedule=None,
+        patience=6,
+        samples_bins=recipe.samples_bins and are_few,
+    )
 
 
 def pooled_gain(held_out: Data, change: NDArray) -> float:

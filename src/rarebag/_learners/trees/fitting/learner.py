@@ -128,16 +128,12 @@ class TreeLearner(Learner):
     def _with_interactions(
         self, native: dict[int, NDArray], train: Data, valid: Data, job: Job
     ) -> tuple[Grown, float]:
-        view = replace(job.resumes.view, native=native)
-        recipe = interactions.interaction_recipe(self._recipe(view, job, stops=True), view)
+        before: Grown = job.resumes
+        view = replace(before.view, native=native)
+        recipe = interactions.interaction_recipe(self._recipe(before.view, job, stops=True), view)
         recipe = recipe.overlaid(self._own_params(view, job))
-        # The few rows that make the bins hold the common levels, unless those are very many.
-        if not self.is_instance and interactions.are_few(native):
-            recipe = recipe._replace(
-                samples_bins=self._recipe(job.resumes.view, job, stops=True).samples_bins
-            )
-        idle = interactions.idle_features(job.resumes.trees, view)
-        return self._boost_on(job.resumes._replace(view=view), recipe, train, valid, job, idle)
+        idle = interactions.idle_features(before.trees, view)
+        return self._boost_on(before._replace(view=view), recipe, train, valid, job, idle=idle)
 
     def _boost_on(
         self,
@@ -146,6 +142,7 @@ class TreeLearner(Learner):
         train: Data,
         valid: Data | None,
         job: Job,
+        *,
         idle: Any = (),
     ) -> tuple[Grown, float]:
         """Return the member with more trees, and the share of held-out loss that they save."""
