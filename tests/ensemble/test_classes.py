@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from truth import BACKENDS, TEXTBOOK
@@ -120,7 +121,14 @@ def test_the_exports_give_every_class():
     assert_allclose(model.to_lightgbm().predict(X_new), model.predict_proba(X_new), atol=1e-10)
     model = fitted("logistic")
     assert_allclose(model.to_logistic().predict_proba(X_new), model.predict_proba(X_new))
-    assert_allclose(model.coef_ - model.coef_[-1], SLOPES, atol=0.15)
+
+
+def test_the_coefficients_are_those_of_a_multinomial_model():
+    """The link is fitted on held-out folds, so one seed's are as noisy as the table's own."""
+    models = (BalancedBaggingCorrected("logistic", random_state=seed) for seed in range(5))
+    coef = np.mean([model.fit(X, y).coef_ for model in models], axis=0)
+    reference = LogisticRegression(C=1e4).fit(X, y).coef_
+    assert_allclose(coef - coef[-1], reference - reference[-1], atol=0.12)
 
 
 def test_prevalence_follows_bayes_rule(backend):

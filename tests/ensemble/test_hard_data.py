@@ -1,6 +1,7 @@
 """Tables with few events, no signal, too much signal, or awkward columns."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -46,10 +47,10 @@ def test_noise_gives_the_base_rate(make):
     assert expected_loss(p, risk) < 1.01 * expected_loss(risk, risk)
 
 
-@pytest.mark.filterwarnings("ignore:Column 0 alone tells the label")  # as it does here
 @pytest.mark.parametrize("gap", [0, 5])
 @pytest.mark.parametrize("n_rows", [2000, 40_000])
 def test_separable_classes_are_told_apart(make, gap, n_rows):
+    warnings.filterwarnings("ignore", "Column 0 alone tells the label")  # as it does here
     X = draw(2 * n_rows).X
     y = X[:, 0] > 2.1
     X[y, 0] += gap

@@ -59,14 +59,16 @@ def test_a_serial_number_does_not_stand_in_for_the_time(make):
     assert model.column_kinds_["ticket"] == "ignored: row numbers"
 
 
+@pytest.mark.slow
 def test_columns_that_name_the_day_do_not_leak_between_folds():
     X, days, y, risk, past = stormy()
     X[["wind", "rain"]] = np.random.default_rng(2).normal(size=(250, 2))[days.astype(int)]
     X["at"] = CLOCKS["datetime"](days // 1)
 
     def future_skill(table, **settings):
-        model = BalancedBaggingCorrected(random_state=0, **settings).fit(table[past], y[past])
-        return skill(model.predict_risk(table[~past]), risk[~past])
+        models = (BalancedBaggingCorrected(random_state=seed, **settings) for seed in range(4))
+        risks = (model.fit(table[past], y[past]).predict_risk(table[~past]) for model in models)
+        return np.mean([skill(p, risk[~past]) for p in risks])
 
     assert future_skill(X) > future_skill(X.drop(columns="at"), time=None) + 0.05
 

@@ -90,7 +90,7 @@ def test_the_mean_risk_does_not_follow_the_luck_of_the_sample():
 
 @pytest.mark.parametrize("mode", ["default", "one member, hard rows", "no folds"])
 def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mode):
-    X, y, _ = with_events(100, 60_000)
+    X, y, _ = with_events(400, 60_000)  # with fewer events, the spot below has no bin of its own
     assign_rows, plans = _fit.assign_rows, []
 
     def same_plan(*args):  # else any change would spread through the pilot's scores
@@ -98,12 +98,16 @@ def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mod
         return plans[0]
 
     monkeypatch.setattr(_fit, "assign_rows", same_plan)
-    model = make(**MODES[mode]).fit(X, y)
-    undrawn = np.setdiff1d(np.concatenate(model.subsets_), plans[0].sample.rows)
-    moved, spot = X.copy(), np.array([[4.0, 0, 0]])
-    moved[undrawn[:600], 0] = np.linspace(3.5, 4.5, 600)  # non-events where the risk looked high
-    change = make(**MODES[mode]).fit(moved, y).predict_members(spot) - model.predict_members(spot)
-    assert change.max() < -0.5
+    spot, changes = np.array([[4.0, 0, 0]]), []
+    for seed in range(3):
+        plans.clear()
+        model = make(random_state=seed, **MODES[mode]).fit(X, y)
+        undrawn = np.setdiff1d(np.concatenate(model.subsets_), plans[0].sample.rows)
+        moved = X.copy()
+        moved[undrawn[:3000], 0] = np.linspace(3.5, 4.5, 3000)  # non-events where risk looked high
+        before = model.predict_members(spot)
+        changes.append(model.fit(moved, y).predict_members(spot) - before)
+    assert np.mean(changes, axis=0).max() < -0.5
 
 
 def test_the_second_stage_keeps_to_the_users_cap_on_rounds(monkeypatch):

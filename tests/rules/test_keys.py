@@ -1,5 +1,7 @@
 """Keys, categories, row numbers and summed rows."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,8 +58,8 @@ def test_a_key_with_a_lasting_effect_is_still_learned_in_a_log(make):
     assert skill(make().fit(past.X, past.y).predict_risk(future.X), future.risk) > 0.7
 
 
-@pytest.mark.filterwarnings("ignore:Every row is missing or unseen")
 def test_levels_that_last_a_week_leave_the_future_at_the_usual_level(make):
+    warnings.filterwarnings("ignore", "Every row is missing or unseen")
     levels = []
     for seed in range(3):
         rng, n = np.random.default_rng(seed), 24_000

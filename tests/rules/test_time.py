@@ -111,14 +111,18 @@ def test_late_labels_are_not_carried_forward_and_the_warning_s_remedy_works(make
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("shape", "mean_delay", "fewest", "most"),
-    [*((shape, 0, 0, 3) for shape in LEVELS), ("steady", 15, 27, 30)],
+    ("shape", "n_rows", "mean_delay", "fewest", "most"),
+    [
+        *((shape, 24_000, 0, 0, 3) for shape in LEVELS),
+        ("steady", 24_000, 15, 12, 30),  # 750 events show such a fall only about half the time
+        ("steady", 80_000, 15, 27, 30),
+    ],
 )
-def test_how_often_thirty_logs_warn_of_late_labels(shape, mean_delay, fewest, most):
+def test_how_often_thirty_logs_warn_of_late_labels(shape, n_rows, mean_delay, fewest, most):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for seed in range(30):
-            past, _ = log(LEVELS[shape], seed, n_rows=24_000)
+            past, _ = log(LEVELS[shape], seed, n_rows)
             y = reported_late(past, mean_delay, seed)
             BalancedBaggingCorrected("logistic", random_state=seed).fit(past.X, y)
     assert fewest <= sum("arrive late" in str(warning.message) for warning in caught) <= most
