@@ -6,6 +6,7 @@ rows, so that a quiet season and an outlying date take no room.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,8 +17,11 @@ from scipy.special import xlogy
 _WIDTHS = np.geomspace(0.001, 0.3, 10)  # of the smoothing kernel
 _PRIORS = np.array([1.0, 4.0, 16.0])  # in events, which pull towards the overall level
 _LEAST_GAIN = 3.0  # in log-likelihood; the best of so many tries gains about this much on noise
+_LEAST_STEP_GAIN = 5.0  # more, since a step that is only noise would set the whole future
 _HALF_LIVES = np.geomspace(0.02, 1.28, 7)
 _HORIZON = 0.2  # a model serves for a fraction of the time that it was trained on
+_SHORTEST_LEVEL = 0.08  # of the time; a shorter change may be a burst
+_BLOCKS = 10
 _RECENT = 0.6  # the part of the time in which late labels are looked for
 _DELAYS, _STEEPNESS = np.geomspace(0.01, 0.3, 14), np.array([1.0, 2.0, 8.0])
 _COMPLETE = 0.9  # the share of events reported, from which a period counts
@@ -37,10 +41,10 @@ class PeriodCounts:
         """The middle of each period."""
         return np.cumsum(self.shares) - self.shares / 2
 
-    def first(self, count: int) -> Self:
-        """Return the first periods."""
-        shares = self.shares[:count]
-        return type(self)(self.observed[:count], self.expected[:count], shares / shares.sum())
+    def part(self, periods: slice) -> Self:
+        """Return some of the periods."""
+        shares = self.shares[periods]
+        return type(self)(self.observed[periods], self.expected[periods], shares / shares.sum())
 
     def dispersion(self) -> float:
         """Return how much more neighbouring periods differ than Poisson counts would."""
@@ -67,6 +71,46 @@ def smoothed(counts: PeriodCounts) -> NDArray:
             if score > best_score:
                 best, best_score = ratio, score
     return best
+
+
+def lasting_part(counts: PeriodCounts) -> PeriodCounts:
+    """Return the periods that speak for the future: after a step, and before a last burst.
+
+    Only a short half-life catches up with either, and it would then follow noise.
+    """
+    start, stop = 0, len(counts.shares)
+    for _ in range(3):  # a step may hide a burst, and a burst a step
+        if (change := _find_step(counts.part(slice(start, stop)))) is None:
+            break
+        if counts.shares[start + change : stop].sum() < _SHORTEST_LEVEL:
+            stop = start + change
+        else:
+            start += change
+    return counts.part(slice(start, stop))
+
+
+def _find_step(counts: PeriodCounts) -> int | None:
+    """Return the first period after a step, if one explains the counts better than a trend."""
+    observed, expected, centres = counts.observed, counts.expected, counts.centres
+    if len(starts := np.flatnonzero(centres > _SHORTEST_LEVEL)) < _BLOCKS:
+        return None
+    after = np.arange(len(centres)) >= starts[:, None]
+    early, late = ((side @ observed + 0.5) / (side @ expected + 0.5) for side in (~after, after))
+    steps = np.where(after, late[:, None], early[:, None])
+    fits = _fits(counts, steps)
+    trend = _fits(counts, np.exp(np.outer(np.linspace(-4, 4, 33), centres))).max()
+    # Seasons and bursts leave much unexplained on either side, and then a step must gain more.
+    block, fitted = (centres * _BLOCKS).astype(np.intp), steps[fits.argmax()] * expected
+    misses = np.bincount(block, observed - fitted) ** 2 / np.bincount(block, fitted).clip(1)
+    dispersion = max(misses.mean(), 1.0)
+    is_step = fits.max() - trend > _LEAST_STEP_GAIN * dispersion**2
+    return int(starts[fits.argmax()]) if is_step else None
+
+
+def _fits(counts: PeriodCounts, shapes: NDArray) -> NDArray:
+    """Return the log-likelihood of each shape of the odds ratio over time, at its best level."""
+    means = shapes * counts.expected
+    return xlogy(counts.observed, means / means.sum(axis=1, keepdims=True)).sum(axis=1)
 
 
 def forecast(counts: PeriodCounts) -> float:
@@ -103,17 +147,12 @@ def count_complete(counts: PeriodCounts) -> int:
     """
     age = 1 - counts.centres
     recent = age < _RECENT
-    observed, expected = counts.observed[recent], counts.expected[recent]
-    if np.count_nonzero(recent) < 10 or not observed.any():
+    if np.count_nonzero(recent) < _BLOCKS or not counts.observed[recent].any():
         return len(age)
-
-    def fits(shapes: NDArray) -> NDArray:
-        means = shapes * expected
-        return xlogy(observed, means / means.sum(axis=1, keepdims=True)).sum(axis=1)
-
+    fits = partial(_fits, counts.part(slice(int(recent.argmax()), None)))
     reported = 1 - np.exp(-((age / _DELAYS[:, None]) ** _STEEPNESS[:, None, None]))
     reported = reported.reshape(-1, len(age)).clip(0.01)
-    after = np.triu(np.ones((len(observed), len(observed)), bool))
+    after = np.triu(np.ones((np.count_nonzero(recent),) * 2, bool))
     steps = [np.where(after, depth, 1) for depth in np.geomspace(_DEEPEST_STEP, 1, 6)]
     declines = np.exp(np.outer(np.linspace(0, 6, 13), age[recent]))
     late, lasting = fits(reported[:, recent]), fits(np.vstack([*steps, declines]))
@@ -126,9 +165,9 @@ def count_complete(counts: PeriodCounts) -> int:
 
 def log_odds_ratios(counts: PeriodCounts, n_complete: int, direction: int) -> NDArray:
     """Return the term for each period and then for later rows. It may have to keep a direction."""
-    complete = counts.first(n_complete)
+    complete = counts.part(slice(n_complete))
     ratios = smoothed(complete)
-    later = forecast(complete) if np.ptp(ratios) else ratios[0]
+    later = forecast(lasting_part(complete)) if np.ptp(ratios) else ratios[0]
     values = np.log(np.append(ratios, np.full(len(counts.shares) - n_complete + 1, later)))
     if direction:
         # Later rows outweigh all periods, or a last burst would be carried forward after all.

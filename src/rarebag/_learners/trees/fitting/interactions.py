@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from rarebag._learners.task import Task
 from rarebag._learners.trees.fitting.recipe import Recipe
 from rarebag._learners.trees.fitting.view import View
-from rarebag._newton import log_loss
 from rarebag._learners.trees.trees import Trees
+from rarebag._newton import log_loss
 from rarebag._runtime import Data
 
 LEAST_GAIN = 0.003  # of the held-out loss, for trees that make every prediction slower
