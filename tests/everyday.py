@@ -17,6 +17,7 @@ class Table(NamedTuple):
     risk: np.ndarray
 
     def take(self, rows):
+        rows = np.arange(len(self.y))[rows]
         return Table(self.X.iloc[rows].reset_index(drop=True), self.y[rows], self.risk[rows])
 
 

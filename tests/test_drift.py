@@ -32,6 +32,7 @@ def model(request):
     return pickle.loads(pickle.dumps(fitted))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "tries"), [(1, 40), (30, 40), (500, 40), (150_000, 2)])
 def test_later_rows_of_the_same_population_are_ok(model, n_rows, tries):
     oks = [model.drift_report(payments(n_rows, seed + 1)[0]).ok for seed in range(tries)]

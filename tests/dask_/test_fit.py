@@ -200,6 +200,7 @@ def test_labels_of_another_length_are_refused(table):
         model().fit(dd.from_pandas(X, 3), y[1:])
 
 
+@pytest.mark.slow
 def test_the_model_loads_and_predicts_without_dask(table, tmp_path):
     X, y = table
     fitted = model().fit(dd.from_pandas(X, 3), y)

@@ -32,6 +32,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "case"),
     [(b, case) for b in BACKENDS for case in CASES if (b, case) != ("logistic", "derived")],

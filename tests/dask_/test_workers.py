@@ -24,6 +24,7 @@ def backend(request, cluster):
         get_reusable_executor().shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ["lightgbm", "logistic"])
 def test_joblib_backends_give_the_model_of_threads(backend, table, estimator):
     X, y = table

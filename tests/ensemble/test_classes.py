@@ -63,6 +63,7 @@ def test_each_class_has_its_own_disjoint_subsets(backend):
         assert_array_equal(np.sort(np.concatenate(subsets)), np.flatnonzero(larger_side))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 3, 10])
 def test_a_tiny_class_gets_its_rate(make, count):
     labels = y[:6000].astype(object)
@@ -74,6 +75,7 @@ def test_a_tiny_class_gets_its_rate(make, count):
     assert np.mean(means) == pytest.approx(count / 6000, rel=0.25 if count == 10 else 0.6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "settings", "validates"),
     [
@@ -123,6 +125,7 @@ def test_the_exports_give_every_class():
     assert_allclose(model.to_logistic().predict_proba(X_new), model.predict_proba(X_new))
 
 
+@pytest.mark.slow
 def test_the_coefficients_are_those_of_a_multinomial_model():
     """The link is fitted on held-out folds, so one seed's are as noisy as the table's own."""
     models = (BalancedBaggingCorrected("logistic", random_state=seed) for seed in range(5))
@@ -170,7 +173,8 @@ def test_compare_tells_one_class_from_the_rest():
     assert min(row["auroc"] for row in result.table) > 0.65
 
 
-@pytest.mark.parametrize("n_classes", [3, pytest.param(6, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("n_classes", [3, 6])
 def test_nearly_separable_classes_do_as_well_as_with_one_model_a_class(backend, n_classes):
     ratios = []
     for seed in range(3):

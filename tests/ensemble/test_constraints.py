@@ -17,6 +17,7 @@ from rarebag import BalancedBaggingCorrected
 X, y, _ = draw(5000)
 
 
+@pytest.mark.slow
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     backend=st.sampled_from(BACKENDS),

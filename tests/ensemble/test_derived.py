@@ -37,6 +37,7 @@ def model():
     return fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_rows", [12_000, 110_000])
 def test_ratios_and_parts_of_dates_are_found(n_rows):
     table, labels, own_risk = firms(n_rows)

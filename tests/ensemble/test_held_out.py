@@ -25,6 +25,7 @@ def test_the_held_out_risks_are_honest_and_leave_the_model_as_it_was(make):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ["lightgbm", "logistic", KNeighborsClassifier(3)])
 @pytest.mark.parametrize("n_estimators", ["auto", 1, 14])
 def test_on_noise_the_score_is_the_base_rate_even_with_repeated_customers(estimator, n_estimators):

@@ -99,6 +99,7 @@ BAD_PARAMETERS = [
 ]
 
 
+@pytest.mark.slow
 def test_bad_parameters_are_named_and_crash_nothing(run_script):
     output = run_script(f"""
         import json, lightgbm, numpy as np, pandas as pd, rarebag

@@ -51,6 +51,7 @@ def test_a_misspecified_model_matches_the_full_fit(member):
     assert expected_loss(ours, risk) < 1.005 * expected_loss(full, risk)
 
 
+@pytest.mark.slow
 def test_many_categories_match_the_full_fit():
     rng = np.random.default_rng(0)
     codes = rng.geometric(0.08, (20_000, 4))

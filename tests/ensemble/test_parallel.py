@@ -157,6 +157,7 @@ def test_fitting_while_other_threads_use_lightgbm(run_script, filled, their_thre
     assert output.split() == ["True"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_stops_a_fit_and_its_threads(run_script):
     output = run_script("""

@@ -20,6 +20,7 @@ def test_the_defaults_are_within_five_percent_with_many_events(make):
     assert_honest(risk_of(model, NEW.X), NEW.risk, level=0.05, tilt=0.1, least_skill=0.93)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{"n_estimators": 1}, {"hard_negatives": 0}, {"sampling_strategy": 0.25}, {"n_estimators": 12}],
@@ -117,6 +118,7 @@ def group_layouts(y, rng):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"hard_negatives": 0}], ids=str)
 @pytest.mark.parametrize("name", group_layouts(np.zeros(1, int), np.random.default_rng(0)))
 def test_awkward_groups_leave_the_risks_right(make, name, settings):
@@ -158,6 +160,7 @@ def test_sorted_rows_are_as_good_as_shuffled_ones(make, order):
     assert skill(p, NEW.risk) > skill(risk_of(make().fit(X, y), NEW.X), NEW.risk) - 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.5, 0.3])
 def test_balanced_data_works(make, rate):
     (X, y, _), new = draw(5000, rate), draw(5000, rate, seed=1)

@@ -39,6 +39,7 @@ def stormy(n_rows=60_000, n_days=250):
     return frame(X), days, outcomes(risk), risk, days < 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_the_future_does_not_inherit_the_last_days(make, clock, shuffled):
@@ -161,6 +162,7 @@ def test_a_meaningless_code_costs_little_and_a_telling_one_is_found(make, n_leve
     assert score(coded, outcomes(risk), risk) > score(plain, outcomes(risk), risk) + 0.12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ["lightgbm", "logistic", LGBMClassifier()])
 @pytest.mark.parametrize("as_category", [False, True])
 def test_a_small_group_at_high_risk_is_found(estimator, as_category):

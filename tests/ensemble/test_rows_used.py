@@ -88,6 +88,7 @@ def test_the_mean_risk_does_not_follow_the_luck_of_the_sample():
     assert_allclose([model.predict_risk(X).sum() for model in models], y.sum(), rtol=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["default", "one member, hard rows", "no folds"])
 def test_rows_outside_the_first_draw_correct_their_member(monkeypatch, make, mode):
     X, y, _ = with_events(400, 60_000)  # with fewer events, the spot below has no bin of its own

@@ -79,6 +79,7 @@ def test_one_certain_member_cannot_swamp_the_pool():
     assert_allclose(np.abs(model.predict_members(X) + model.offsets_), np.log(200), rtol=0.01)
 
 
+@pytest.mark.slow
 def test_logistic_members_match_the_full_fit_on_the_reference_example():
     X, y = make_classification(
         20000, 8, n_informative=5, weights=[0.98], flip_y=0.01, random_state=0

@@ -48,6 +48,7 @@ def test_it_takes_the_frame_and_matches_categories_by_value(model, table):
     np.testing.assert_allclose(gain / gain.sum(), model.feature_importances_)
 
 
+@pytest.mark.slow
 def test_a_saved_file_predicts_the_same_without_rarebag(model, table, tmp_path):
     X = table[0]
     model.to_lightgbm().save_model(tmp_path / "model.txt")

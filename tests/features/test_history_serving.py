@@ -223,6 +223,7 @@ def test_many_rows_in_threads_get_the_features_of_few(log, monkeypatch):
     pd.testing.assert_frame_equal(history.fit_transform(*log), expected)
 
 
+@pytest.mark.slow
 def test_a_small_log_does_not_import_numba():
     code = """
 import sys, numpy as np, rarebag

@@ -89,6 +89,7 @@ def test_a_scan_loads_kernels_at_its_start_or_not_at_all(seconds, n_without):
     assert (len(found), found.count(None)) == (8, n_without)
 
 
+@pytest.mark.slow
 def test_a_small_job_never_imports_numba():
     run("assert 'numba' not in sys.modules")
 

@@ -33,6 +33,7 @@ def test_a_key_that_means_nothing_scores_nothing_when_held_out(make, n_levels):
     assert roc_auc_score(y, make(oob_score=True).fit(X, y).oob_risk_) < 0.54  # 3 standard errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_a_key_s_number_of_rows_does_not_leak_between_groups(make, seed):
     X, y, _ = pumps(seed)
@@ -40,6 +41,7 @@ def test_a_key_s_number_of_rows_does_not_leak_between_groups(make, seed):
     assert roc_auc_score(y, model.oob_risk_) < 0.56
 
 
+@pytest.mark.slow
 def test_a_key_whose_rows_end_with_the_event_does_not_ruin_the_future(make):
     levels = []
     for seed in range(3):

@@ -85,6 +85,7 @@ def test_a_step_is_where_it_happened_and_the_far_future_is_like_the_near(make):
     assert np.ptp(over_time(model, 7 * np.array([44, 60, 5000]) + 0.5)) == 0
 
 
+@pytest.mark.slow
 def test_steady_logs_seldom_get_a_term_and_never_a_warning():
     spreads = []
     for seed in range(20):
