@@ -17,14 +17,14 @@ from rarebag._runtime import Data
 
 LEAST_GAIN = 0.003  # of the held-out loss, for trees that make every prediction slower
 N_SCOUTS = 2  # members that try first; the others follow only if these gain that much
-# LightGBM's defaults expect a Hessian of a quarter for each row; here it is one for each event.
-CATEGORY_SPLITS = {"cat_l2": 3.0, "min_data_per_group": 20}
+# Levels are sorted by a well-shrunk rate, or a column of noise would outbid one that interacts.
+CATEGORY_SPLITS = {"cat_smooth": 40.0}
 _LEAST_EVENTS = 2.0  # expected in a level, for a split on it to be more than chance
 _MOST_LEVELS = 255  # that LightGBM can tell apart in one byte
 # Among more columns a few trees would not find the pair that matters, and binning costs time.
 _MOST_CATEGORIES, _MOST_OTHERS = 6, 8
 _MOST_SAMPLED_LEVELS = 100  # that a couple of thousand rows show several times each
-_OTHER_COLUMNS = 0.3  # their gains count this much, since a first split on a level gains little
+_OTHER_COLUMNS = 0.75  # their gains count this much, since a first split on a level gains little
 
 
 def common_levels(task: Task) -> dict[int, NDArray]:
@@ -58,7 +58,7 @@ def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
         "learning_rate": 0.25,
         "min_sum_hessian_in_leaf": 0.3,
         "feature_fraction": 1.0,
-        "feature_fraction_bynode": 1.0,
+        "feature_fraction_bynode": 0.7,
         "feature_contri": [_OTHER_COLUMNS] * view.native_start + [1.0] * len(view.native),
     }
     # LightGBM keeps only the levels that it meets in the rows that make the bins.
@@ -66,7 +66,7 @@ def interaction_recipe(recipe: Recipe, view: View) -> Recipe:
     return recipe._replace(
         params=recipe.params | CATEGORY_SPLITS | params,
         schedule=None,
-        patience=6,
+        patience=8,
         samples_bins=recipe.samples_bins and are_few,
     )
 
