@@ -44,6 +44,7 @@ def with_one_word_changed(text, rng):
     return text[:start] + rng.choice(WORDS) + text[end:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lightgbm", "logistic", "classes"])
 def test_any_change_to_a_saved_model_is_noticed(name):
     model = pickle.loads((SAVED / f"format2-{name}.pickle").read_bytes())

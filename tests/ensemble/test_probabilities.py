@@ -40,6 +40,7 @@ def test_each_member_is_at_the_natural_rate(make, n_rows):
     assert_allclose(members.mean(axis=1), model.decision_function(NEW.X), atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "member",
     [GaussianNB(), LogisticRegression(C=1e-4), HistGradientBoostingClassifier(max_iter=15)],

@@ -60,6 +60,7 @@ def test_a_key_with_a_lasting_effect_is_still_learned_in_a_log(make):
     assert skill(make().fit(past.X, past.y).predict_risk(future.X), future.risk) > 0.7
 
 
+@pytest.mark.slow
 def test_levels_that_last_a_week_leave_the_future_at_the_usual_level(make):
     warnings.filterwarnings("ignore", "Every row is missing or unseen")
     levels = []
