@@ -73,7 +73,7 @@ def test_one_last_burst_is_seen_but_not_carried_forward(make):
     past, future = log(LEVELS["one last burst"])
     model = make().fit(past.X, past.y)
     assert level_of(model, past.take(past.X["at"] > at(297))) == pytest.approx(1, abs=0.35)
-    assert level_of(model, future) == pytest.approx(1, abs=0.15)  # the burst is at over four times the level
+    assert level_of(model, future) == pytest.approx(1, abs=0.15)  # the burst is at over 4
 
 
 def test_a_step_is_where_it_happened_and_the_far_future_is_like_the_near(make):
