@@ -26,6 +26,7 @@ def tiny_table(rate=0.1):
     return as_frame(X).assign(**extra, carrier=rng.choice(["a", "b", None], len(y)), target=y)
 
 
+@pytest.mark.slow
 def test_a_run_fills_every_block_of_the_pages(tmp_path, monkeypatch):
     table = tiny_table()
     table.to_parquet(tmp_path / f"{FLIGHTS}.parquet")

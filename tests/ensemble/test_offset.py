@@ -52,8 +52,10 @@ def test_rows_that_were_thinned_unevenly_give_the_population_s_risk(make):
 def test_few_new_rows_build_on_an_older_score(make):
     few, new = draw(1500, seed=3), draw(30_000, seed=1)
     old_few, old_new = (np.c_[rows.X, logit(rows.risk) - 0.5] for rows in (few, new))
-    p = make(offset=4).fit(old_few, few.y).predict_risk(old_new)
-    assert skill(p, new.risk) > max(0.9, skill(make().fit(*few[:2]).predict_risk(new.X), new.risk))
+    # With 45 events, one seed's skill has a standard deviation of 0.06.
+    models = (make(offset=4, random_state=seed).fit(old_few, few.y) for seed in range(6))
+    built_on = np.mean([skill(model.predict_risk(old_new), new.risk) for model in models])
+    assert built_on > max(0.9, skill(make().fit(*few[:2]).predict_risk(new.X), new.risk))
 
 
 @pytest.mark.parametrize(
