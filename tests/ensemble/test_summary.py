@@ -282,3 +282,18 @@ def test_a_long_tail_that_carries_the_risk_is_left_alone():
     y = rng.random(3000) < expit(0.08 * X[:, 0] - 4)
     model = BalancedBaggingCorrected("logistic", random_state=0).fit(X, y)
     assert_allclose(X @ model.coef_[0] + model.intercept_, model.decision_function(X))
+
+
+@pytest.mark.parametrize(("rate", "method"), [(0.1, "maximum likelihood"), (0.01, "ridge")])
+def test_a_fit_does_not_wait_for_firth_s_method_to_settle(monkeypatch, rate, method):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=4000), "shop": rng.geometric(0.5, 4000)})
+    X["shop"] = X["shop"].astype("category")
+    y = rng.random(4000) < rate * np.exp(X["x"] - 0.5)
+    model = BalancedBaggingCorrected("logistic", random_state=0)
+    risk = model.fit(X, y).predict_risk(X)
+    assert model.summary().method == "Firth"
+    monkeypatch.setattr("rarebag._learners.linear.inference._MOST_WORK", 0)
+    monkeypatch.setattr("rarebag._learners.linear.inference._FEWEST_PASSES", 1)
+    assert model.fit(X, y).summary().method == method
+    assert np.array_equal(model.predict_risk(X), risk)

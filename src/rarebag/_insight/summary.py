@@ -74,7 +74,7 @@ class Summary(Printable):
         penalty = f"a ridge penalty of {number(self.penalty)}"
         if self.method == "ridge":
             yield f"Log-odds of {self.event!r}, as the model predicts them, shrunk by {penalty}."
-            yield "There are no intervals, which need a fit with more events than terms."
+            yield "There are no intervals, which need more events for so many terms."
         else:
             method = "Firth's method" if self.method == "Firth" else self.method
             yield f"Log-odds of {self.event!r} by {method}, with {self.errors} standard errors"

@@ -5,6 +5,7 @@ these come from a fit of their own. Firth's penalty (1993) removes the leading b
 likelihood, and keeps a level without events finite.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,13 @@ from rarebag._newton import FLAT, Local, Prior, inverse, minimise
 _ALIASED = 1e-8  # the share of a term's sum of squares that earlier terms leave unexplained
 _SLIGHT_BIAS = 0.2  # in standard errors; it costs a 95% interval half a point of coverage
 _SMALL_STEP = 0.15  # in log-odds; the errors, measured before the last step, are then right to 8%
+# Every fit pays for Firth's, which can take hundreds of passes with separable or collinear levels.
+_FEWEST_PASSES, _MOST_WORK = 6, 2 * 10**9  # rows times terms squared; about a second
 _LONGEST_STEP = 3.0  # in log-odds, for one level
+
+
+class _UnsettledError(Exception):
+    """Firth's fit has used up its passes over the rows."""
 
 
 class Inference(NamedTuple):
@@ -43,10 +50,12 @@ def infer(
     n_events: float,
     rows_per_unit: float,
     usual: NDArray,
-) -> Inference:
+) -> Inference | None:
     """Return the estimates, starting from the `ridge` fit and its last pass over the rows.
 
     A unit of weight counts as `rows_per_unit` observations. `usual` has the terms' means.
+    Where Firth's fit takes too long, a fit that is hardly penalised stands as it is, and a
+    penalised one has no estimates.
     """
     kept = _identified(last_pass.sums.hessian, scaling, usual)
     scaling, sums, signs = scaling.only(kept[:-1]), last_pass.sums.only(kept), signs[kept]
@@ -55,11 +64,16 @@ def infer(
     def reduced(coef: NDArray) -> NDArray:  # the same scores, without the terms that others imply
         return np.where((signs != 0) & (coef[kept] == 0), 0.0, projection @ coef)
 
-    if not is_penalised and _has_little_bias(sums.hessian * rows_per_unit, n_events):
-        method, coef, added = "maximum likelihood", reduced(ridge), 0.0
-    else:
-        method, start = "Firth", Measured(reduced(last_pass.coef), sums)
-        coef, sums, added = _fit_firth(table, scaling, start, signs, 1 / rows_per_unit)
+    method, coef, added = "maximum likelihood", reduced(ridge), 0.0
+    passes = _MOST_WORK // (len(table.vectors[0]) * len(kept) ** 2)
+    has_bias = not _has_little_bias(sums.hessian * rows_per_unit, n_events)
+    if is_penalised or (has_bias and passes >= _FEWEST_PASSES):
+        start, passes = Measured(reduced(last_pass.coef), sums), max(passes, _FEWEST_PASSES)
+        with suppress(_UnsettledError):
+            coef, sums, added = _fit_firth(table, scaling, start, signs, 1 / rows_per_unit, passes)
+            method = "Firth"
+    if is_penalised and method != "Firth":
+        return None
     if table.error_kind == "model-based":
         # Firth's fit expects half an event more for each term, which overstates the information.
         excess = len(kept) / (2 * n_events) if method == "Firth" else 0.0
@@ -101,14 +115,21 @@ def _has_little_bias(hessian: NDArray, n_events: float) -> bool:
 
 
 def _fit_firth(
-    table: WholeTable, scaling: Scaling, start: Measured, signs: NDArray, strength: float
+    table: WholeTable,
+    scaling: Scaling,
+    start: Measured,
+    signs: NDArray,
+    strength: float,
+    passes_left: int,
 ) -> tuple[NDArray, Sums, Any]:
     """Return the coefficients, the sums there, and the added rows' gradient products."""
     is_indicator = np.append(scaling.fitted >= len(scaling.design.numeric), False)
     latest: Any = None
 
     def at(coef: NDArray) -> Local:
-        nonlocal latest
+        nonlocal latest, passes_left
+        if (passes_left := passes_left - 1) < 0:
+            raise _UnsettledError
         sums = start.sums if np.array_equal(coef, start.coef) else table.sums(scaling, coef)
         sign, log_determinant = np.linalg.slogdet(sums.hessian)
         if latest is not None and sign <= 0:  # a step so long that a term's rows are all certain

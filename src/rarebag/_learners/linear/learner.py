@@ -140,6 +140,8 @@ class LinearLearner(Learner):
             rows_per_unit=n_events / task.n_events,
             usual=pool.usual,
         )
+        if found is None:
+            return pool
         return replace(
             pool,
             method=found.method,
